@@ -138,5 +138,6 @@ pub mod __private {
     pub use crate::query::{Extent, Reads, Scope, Simd, Source, Term, Terms, Vouched};
     pub use crate::schedule::Composite;
     pub use crate::schema::Archetype;
+    pub use crate::space::Arrival;
     pub use crate::storage::{Parts, Requirement, Table};
 }

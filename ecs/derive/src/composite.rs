@@ -222,6 +222,12 @@ pub fn query_data(composite: &Composite<'_>) -> syn::Result<TokenStream> {
                     #inner::follow(columns, memo, row)
                 }
                 #[inline(always)]
+                fn follow_cached<'__s>(
+                    columns: Self::Columns<'__s>, memo: &Self::Memo<'__s>, row: usize,
+                ) -> ::core::option::Option<Self::Columns<'__s>> {
+                    #inner::follow_cached(columns, memo, row)
+                }
+                #[inline(always)]
                 fn raise(columns: Self::Columns<'_>, extent: __p::Extent) {
                     #inner::raise(columns, extent)
                 }

@@ -64,6 +64,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         requires,
         spelling,
         trail,
+        on_insert,
         disables,
         managed,
         bounds,
@@ -109,7 +110,10 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     });
     let spelling = spelling.map(|function| quote!(.spelling(#function)));
     let trail = trail.map(|function| quote!(.trail(#function)));
-    let (is_relation, has_requirements) = (relation.is_some(), !requires.is_empty());
+    let (is_relation, has_requirements) =
+        (relation.is_some(), !requires.is_empty() || on_insert.is_some());
+    let on_insert = on_insert.map(|function| quote!(.on_insert(#function)));
+    let sole_target = if is_relation { sole_target(input) } else { None };
     let relation = relation.map(|death| quote!(.relation(::spaces_ecs::TargetDeath::#death)));
     let index = indexed.then(|| quote!(.indexed()));
     let map_entities = mapping.implement(input, &generics);
@@ -153,12 +157,28 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 #index
                 #spelling
                 #trail
+                #on_insert
                 #(.require::<#requires>())*
             }
 
             #cache
+            #sole_target
         }
 
         #map_entities
+    })
+}
+
+/// `Component::sole_target`, for a struct with one field. The optimiser decides whether that field is a handle.
+fn sole_target(input: &DeriveInput) -> Option<TokenStream> {
+    let syn::Data::Struct(syn::DataStruct { fields, .. }) = &input.data else { return None };
+    let member = fields.members().next()?;
+    (fields.len() == 1 && input.generics.params.is_empty()).then(|| {
+        quote! {
+            #[inline(always)]
+            fn sole_target(&self) -> ::core::option::Option<::spaces_ecs::Entity> {
+                <dyn ::core::any::Any>::downcast_ref(&self.#member).copied()
+            }
+        }
     })
 }

@@ -18,6 +18,7 @@ pub struct Options {
     pub requires: Vec<Type>,
     pub spelling: Option<Expr>,
     pub trail: Option<Expr>,
+    pub on_insert: Option<Expr>,
     pub disables: bool,
     pub managed: bool,
     /// Extra `where` clauses for a generic type, from options such as `clone` and `serde`. Without them, the
@@ -42,6 +43,7 @@ impl Options {
             requires: Vec::new(),
             spelling: None,
             trail: None,
+            on_insert: None,
             disables: false,
             managed: false,
             bounds: Vec::new(),
@@ -78,6 +80,7 @@ impl Options {
                         options.requires.extend(types.parse_terminated(syn::parse::Parse::parse, Token![,])?.into_iter().collect::<Vec<Type>>());
                     }
                     "trail" => options.trail = Some(meta.value()?.parse()?),
+                    "__on_insert" => options.on_insert = Some(meta.value()?.parse()?),
                     "__disables" => options.disables = true,
                     "__managed" => options.managed = true,
                     "derived" | "mirror" => {

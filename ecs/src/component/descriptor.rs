@@ -89,6 +89,8 @@ pub(crate) struct Descriptor {
     /// For an indexed type, the function that builds its index. It is type-erased because its signature uses types
     /// of the `storage` module, which this module does not import.
     pub build_index: Option<Box<dyn Any + Send + Sync>>,
+    /// The function to call when an entity is given the component. It is type-erased, like `build_index`.
+    pub on_insert: Option<Box<dyn Any + Send + Sync>>,
     /// The types that this one names in `#[component(requires(…))]`.
     pub requires: Vec<fn() -> &'static Registered>,
     /// The types in `requires`, and those that they require in turn. It is filled on first use.
@@ -232,6 +234,7 @@ mod builder {
                 mirror: false,
                 relation: None,
                 build_index: None,
+                on_insert: None,
                 requires: Vec::new(),
                 required: OnceLock::new(),
                 disables: false,

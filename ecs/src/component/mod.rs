@@ -34,6 +34,8 @@ use std::sync::OnceLock;
 
 use descriptor::{Description, Descriptor};
 
+use crate::entity::Entity;
+
 /// A type that a space can hold: as a component, a resource or an event. Always derive it.
 ///
 /// The derive finds out what else the type can do. With `Clone`, a space that holds it can be forked. With
@@ -97,7 +99,7 @@ pub trait Component: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     const INDEXED: bool = false;
 
-    /// Whether it has `#[component(requires(…))]`.
+    /// Whether it has `#[component(requires(…))]`, or an `on_insert` function.
     #[doc(hidden)]
     const REQUIRES: bool = false;
 
@@ -109,6 +111,13 @@ pub trait Component: Sized + Send + Sync + 'static {
     /// is half moved, when a hand-written function must get no chance to panic.
     #[doc(hidden)]
     const CACHE: Option<&'static Cache<Self>> = None;
+
+    /// For a relation that consists of one handle and nothing else, that handle.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn sole_target(&self) -> Option<Entity> {
+        None
+    }
 
     #[doc(hidden)]
     fn describe() -> Description<Self>;

@@ -144,6 +144,10 @@ impl Space {
         }
         let looks = Looks::new(cursors.iter().map(|&(_, tick)| tick));
         let mut sum = self.storage.hash_missed_changes();
+        for loss in self.storage.unseen_losses(looks.0[0]) {
+            let subject = mix(loss.entity.local(), loss.ty.0);
+            sum = sum.wrapping_add(mix(looks.before(loss.tick), subject));
+        }
         for (reader, tick) in cursors {
             sum = sum.wrapping_add(xxh3_64_with_seed(reader.text.as_bytes(), looks.before(*tick)));
         }

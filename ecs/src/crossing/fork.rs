@@ -226,6 +226,7 @@ impl Space {
             relations: _,
         } = simulated;
         self.copy_storage_from(source);
+        self.copy_losses_from(source);
         if self.extras.is_some() || source.extras.is_some() {
             let mine = &mut self.extras().simulated;
             mine.cursors.clone_from(cursors);

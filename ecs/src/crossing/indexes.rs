@@ -58,6 +58,20 @@ impl Space {
         }
     }
 
+    /// Copies the record of the components that parents and targets have lost, as far back as a system may look.
+    #[inline]
+    pub(super) fn copy_losses_from(&mut self, source: &Self) {
+        let mut unseen = &[][..];
+        if source.storage.latest_loss() > 0
+            && let Some(oldest) = source.state().2.cursors.iter().map(|&(_, tick)| tick).min()
+        {
+            // For an entity that was disabled, a system looks further back than its last run.
+            let oldest = if source.storage.has_missed_changes() { 0 } else { oldest };
+            unseen = source.storage.losses_after(oldest);
+        }
+        self.storage.set_losses(unseen);
+    }
+
     fn rows_to_mend_names(&self, source: &Self) -> Option<Stretches> {
         let addressing = [ComponentType::of::<Name>(), ComponentType::of::<Parent>()];
         let most = source.state().2.names.len() / COST_OF_A_ROW;

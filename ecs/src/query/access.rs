@@ -6,6 +6,7 @@ use super::data::Vouched;
 use super::filter::QueryFilter;
 use crate::component::Component;
 use crate::schema::{Archetype, ComponentType};
+use crate::storage::Disabled;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -22,7 +23,9 @@ pub enum Use {
     Branch,
     End,
     /// Begins a join. The following terms that have the same `hops` are about that join's target.
-    Hop,
+    Hop {
+        is_transitive: bool,
+    },
 }
 
 /// One use of one type.
@@ -37,13 +40,21 @@ pub struct Term {
     writes: Option<fn() -> ComponentType>,
     /// The component whose ticks the term reads.
     watches: Option<fn() -> ComponentType>,
+    /// The component whose presence the term tests, or whose links it follows, if that is tracked.
+    tests: Option<fn() -> ComponentType>,
 }
 
 impl Term {
     #[inline(always)]
     pub(crate) fn of<T: 'static>(kind: Use) -> Self {
         let (id, name) = (TypeId::of::<T>(), type_name::<T>());
-        Self { id, name, kind, hops: 0, writes: None, watches: None }
+        Self { id, name, kind, hops: 0, writes: None, watches: None, tests: None }
+    }
+
+    /// A term that decides which entities match.
+    #[inline(always)]
+    pub(super) fn condition<T: Component>(kind: Use) -> Self {
+        Self { tests: T::TRACKED.then_some(ComponentType::of::<T> as _), ..Self::of::<T>(kind) }
     }
 
     #[inline(always)]
@@ -61,6 +72,25 @@ impl Term {
     #[inline(always)]
     pub(super) fn beyond_hop(self) -> Self {
         Self { hops: self.hops + 1, ..self }
+    }
+
+    pub(super) fn kind(self) -> Use {
+        self.kind
+    }
+
+    pub(super) fn hops(self) -> usize {
+        self.hops
+    }
+
+    /// The component of a [condition](Self::condition), if it is tracked.
+    pub(super) fn tracked_type(self) -> Option<ComponentType> {
+        self.tests.map(|ty| ty())
+    }
+
+    /// The name of a condition's component, if it is not tracked.
+    #[inline(always)]
+    pub(super) fn untracked_condition(self) -> Option<&'static str> {
+        (matches!(self.kind, Use::With | Use::Without) && self.tests.is_none()).then_some(self.name)
     }
 
     /// Whether the term is about the row's own entity.
@@ -153,7 +183,7 @@ fn split_at_hops(terms: Vec<Term>) -> Vec<Vec<Term>> {
     // `open` has the position of the latest list for each number of hops.
     let (mut lists, mut open) = (vec![Vec::new()], vec![0]);
     for term in terms {
-        if term.kind == Use::Hop {
+        if matches!(term.kind, Use::Hop { .. }) {
             open.truncate(term.hops);
             open.push(lists.len());
             lists.push(Vec::new());
@@ -182,7 +212,15 @@ impl Access {
         D::terms(&mut |term| terms.push(term));
         F::terms(&mut |term| terms.push(term));
         if passes_over_disabled::<D, F>() {
-            self.watched.extend(terms.iter().filter_map(|term| Some(term.watches?())));
+            for term in &terms {
+                let Some(ty) = term.watches else { continue };
+                // A join's target can change at any time, so every entity that gets disabled may miss such a change.
+                self.watched.push(if term.is_own() {
+                    ty()
+                } else {
+                    ComponentType::of::<Disabled>()
+                });
+            }
         }
         self.clash = self.clash.or(aliased::<D>());
         split_at_hops(terms).into_iter().for_each(|terms| self.claim(terms));

@@ -753,17 +753,70 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         filter: F::Rows<'s>,
         memos: &mut Memos<'s, D, F>,
         word: usize,
-        present: Bits,
+        mut present: Bits,
         f: &mut impl FnMut(D::Item<'s>),
     ) {
-        for row in present.map(|bit| word * WORD + bit) {
-            if F::is_recent(filter, row)
-                && let Some(columns) = follow::<D, F>(columns, filter, memos, row)
-            {
-                // SAFETY: the row matches, and by the caller's contract it comes once.
-                f(unsafe { take::<D>(columns, row) });
+        let first = word * WORD;
+        while let Some(row) = present.next().map(|bit| first + bit) {
+            if !F::is_recent(filter, row) {
+                continue;
+            }
+            let Some(followed) = follow::<D, F>(columns, filter, memos, row) else { continue };
+            // All the rows of a word are in one page, so this also records the writes of `for_each_cached`.
+            D::raise(columns, Extent::Rows(row, 1));
+            // SAFETY: the row matches. By the caller's contract each row comes once, since those that
+            // `for_each_cached` hands out are cleared from `present`.
+            unsafe {
+                D::stamp(followed, row, 1);
+                f(D::item(followed, row));
+                let is_cached = |bit| {
+                    F::follow_cached(filter, &memos.1, first + bit)
+                        && D::follow_cached(columns, &memos.0, first + bit).is_some()
+                };
+                if F::BY_TICKS || !{ present }.next().is_some_and(is_cached) {
+                    continue;
+                }
+                let undecided = if present.0 == u64::MAX << (row + 1 - first) {
+                    Self::for_each_cached(&columns, &filter, memos, row + 1..first + WORD, f)
+                } else {
+                    let rows = present.map(move |bit| first + bit);
+                    Self::for_each_cached(&columns, &filter, memos, rows, f)
+                };
+                let Some(undecided) = undecided else { return };
+                present.0 &= u64::MAX << (undecided - first);
             }
         }
+    }
+
+    /// Calls `f` with the items of some rows, for as long as the joins' caches show that they match, and returns the
+    /// first row for which they do not. Most rows of a join come this way. The loop has no calls of its own, so it
+    /// keeps its state in registers.
+    ///
+    /// # Safety
+    /// As for [`Self::for_each_joined`]. The rows are present, the filter reads no ticks, and the write to their page
+    /// has been recorded.
+    #[inline(never)]
+    unsafe fn for_each_cached(
+        columns: &D::Columns<'s>,
+        filter: &F::Rows<'s>,
+        memos: &Memos<'s, D, F>,
+        rows: impl Iterator<Item = usize>,
+        f: &mut impl FnMut(D::Item<'s>),
+    ) -> Option<usize> {
+        for row in rows {
+            if !F::follow_cached(*filter, &memos.1, row) {
+                return Some(row);
+            }
+            let Some(followed) = D::follow_cached(*columns, &memos.0, row) else {
+                return Some(row);
+            };
+            // SAFETY: the row matches, and by the caller's contract it comes once.
+            unsafe {
+                D::stamp(followed, row, 1);
+                f(D::item(followed, row));
+            }
+        }
+        None
     }
 
     /// Calls `f` with the item of each row that matches.

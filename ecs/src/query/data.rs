@@ -229,6 +229,18 @@ pub trait QueryData: Terms {
         Some(columns)
     }
 
+    /// A shortcut for `follow` that uses only what the memo has cached, and so calls no function. `None` means that
+    /// `follow` must decide.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn follow_cached<'s>(
+        columns: Self::Columns<'s>,
+        _: &Self::Memo<'s>,
+        _row: usize,
+    ) -> Option<Self::Columns<'s>> {
+        (!Self::JOINS).then_some(columns)
+    }
+
     /// Records a change to each column that is fetched as `&mut`. The ticks of single rows are left to `stamp`.
     #[doc(hidden)]
     #[inline(always)]
@@ -327,7 +339,7 @@ impl<T: Component> Terms for &T {
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
         visit(Term::of::<T>(Use::Read));
-        visit(Term::of::<T>(Use::With));
+        visit(Term::condition::<T>(Use::With));
     }
 }
 
@@ -389,7 +401,7 @@ impl<T: Component> Terms for &mut T {
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
         visit(Term::writing::<T>());
-        visit(Term::of::<T>(Use::With));
+        visit(Term::condition::<T>(Use::With));
     }
 }
 
@@ -719,6 +731,20 @@ impl<D: QueryData> QueryData for Option<D> {
     }
 
     #[inline(always)]
+    fn follow_cached<'s>(
+        columns: Self::Columns<'s>,
+        memo: &Self::Memo<'s>,
+        row: usize,
+    ) -> Option<Self::Columns<'s>> {
+        match columns {
+            Some(columns) if has::<D>(columns, row) => {
+                D::follow_cached(columns, memo, row).map(Some)
+            }
+            _ => Some(None),
+        }
+    }
+
+    #[inline(always)]
     fn raise(columns: Self::Columns<'_>, extent: Extent) {
         columns.into_iter().for_each(|columns| D::raise(columns, extent));
     }
@@ -831,6 +857,12 @@ macro_rules! tuple_data {
             #[allow(non_snake_case)]
             fn follow<'s>(($($t,)*): Self::Columns<'s>, ($($T,)*): &mut Self::Memo<'s>, row: usize) -> Option<Self::Columns<'s>> {
                 Some(($($T::follow($t, $T, row)?,)*))
+            }
+
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn follow_cached<'s>(($($t,)*): Self::Columns<'s>, ($($T,)*): &Self::Memo<'s>, row: usize) -> Option<Self::Columns<'s>> {
+                Some(($($T::follow_cached($t, $T, row)?,)*))
             }
 
             #[inline(always)]

@@ -112,6 +112,13 @@ pub trait QueryFilter: Terms {
     fn follow<'s>(_: Self::Rows<'s>, _: &mut Self::Memo<'s>, _row: usize) -> bool {
         true
     }
+
+    /// As [`QueryData::follow_cached`](crate::QueryData::follow_cached). False means that `follow` must decide.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn follow_cached<'s>(_: Self::Rows<'s>, _: &Self::Memo<'s>, _row: usize) -> bool {
+        !Self::JOINS
+    }
 }
 
 /// Whether a row passes a filter, leaving the filter's joins aside.
@@ -131,7 +138,7 @@ macro_rules! presence {
             const SEES_DISABLED: bool = T::DISABLES;
 
             fn terms(visit: &mut impl FnMut(Term)) {
-                visit(Term::of::<T>(Use::$Filter));
+                visit(Term::condition::<T>(Use::$Filter));
             }
         }
 
@@ -200,7 +207,7 @@ macro_rules! recency {
 
             fn terms(visit: &mut impl FnMut(Term)) {
                 visit(Term::watching::<T>());
-                visit(Term::of::<T>(Use::With));
+                visit(Term::condition::<T>(Use::With));
             }
         }
 
@@ -359,6 +366,12 @@ macro_rules! tuple_filters {
             #[allow(non_snake_case)]
             fn follow<'s>(($($t,)*): Self::Rows<'s>, ($($T,)*): &mut Self::Memo<'s>, row: usize) -> bool {
                 $($T::follow($t, $T, row))&&*
+            }
+
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn follow_cached<'s>(($($t,)*): Self::Rows<'s>, ($($T,)*): &Self::Memo<'s>, row: usize) -> bool {
+                $($T::follow_cached($t, $T, row))&&*
             }
         }
 

@@ -1,27 +1,33 @@
-//! The way from the rows of one table to the targets that a [join](super::join) asks for.
+//! Follows the links from the rows of one table to the targets that a [join](super::join) asks for.
 //!
-//! A follower lasts for one loop over a table, or for one look-up. The graph cannot change meanwhile, so whatever it
-//! has found out stays true.
+//! A follower lasts for one loop over a table, or for one look-up. The graph cannot change meanwhile, so its caches stay
+//! valid. A *look* is the moment with which change filters compare.
 
 use std::marker::PhantomData;
 
 use ahash::HashSet;
 
-use super::cursor::{Query, Scope};
+use super::access::passes_over_disabled;
+use super::cursor::Query;
 use super::data::{QueryData, ReadOnlyData};
 use super::filter::{QueryFilter, With};
-use super::nearest::{Nearest, Reached};
-use super::shortlist::Shortlist;
+use super::nearest::Nearest;
+use super::reroutes::Reroutes;
+use super::shortlist::{Narrowing, Shortlist};
 use super::targets::Targets;
 use crate::component::Component;
 use crate::schema::ComponentType;
-use crate::storage::{Graph, NOBODY, Parent, Since, SparseColumn, Table, Ticks};
+use crate::storage::{
+    CatchUp, Disabled, Graph, NOBODY, Parent, Since, SparseColumn, Table, Ticks, TypeKey,
+};
 
 /// A chain of links is followed directly for this many steps. A longer chain is left to [`Nearest`], which caches its
 /// results.
 const SHORT_CLIMB: usize = 24;
 /// Finding a target's sources costs about as much as following this many rows.
 const COST_OF_A_TARGET: usize = 8;
+/// Finding a source's row costs about as much as testing this many rows against a bit set of targets.
+const COST_OF_A_SOURCE: usize = 8;
 
 /// The columns of a target, and its row in them.
 pub(super) type Found<'s, D> = (<D as QueryData>::Columns<'s>, usize);
@@ -29,7 +35,7 @@ pub(super) type Found<'s, D> = (<D as QueryData>::Columns<'s>, usize);
 /// A table whose rows have links to follow.
 #[derive(Clone, Copy)]
 pub struct Linked<'s> {
-    pub(super) table: &'s Table,
+    table: &'s Table,
     indices: &'s [u32],
     /// Which rows have a link, unless all do.
     pub(super) column: Option<&'s SparseColumn>,
@@ -48,6 +54,15 @@ impl<'s> Linked<'s> {
     }
 }
 
+/// The result of a climb to the nearest match.
+#[derive(Clone, Copy)]
+struct Reached {
+    /// The entity index of the match.
+    target: u32,
+    /// The latest tick at which the climb may have been [rerouted](super::reroutes), if the join looks for changes.
+    rerouted: u64,
+}
+
 /// Follows `R` to the targets that have `D` and pass `F`: for one step or, if `TRANSITIVE`, to the nearest.
 pub struct Follower<'s, R, D: QueryData, F: QueryFilter, const TRANSITIVE: bool> {
     targets: Targets<'s, D, F>,
@@ -56,14 +71,15 @@ pub struct Follower<'s, R, D: QueryData, F: QueryFilter, const TRANSITIVE: bool>
     /// be neighbours in their table.
     last_climb: (u32, Option<Reached>),
     nearest: Nearest,
+    /// This exists if the join looks for changes, and has more than one entity to choose from.
+    reroutes: Option<Reroutes<'s>>,
     shortlist: Shortlist,
 }
 
-/// The links of the relation `R`, or of the hierarchy, and their changes.
+/// The links of the relation `R`, or of the hierarchy.
 struct LinksOf<'s, R> {
     graph: Graph<'s>,
     id: usize,
-    since: Since<'s>,
     relation: PhantomData<fn() -> R>,
 }
 
@@ -80,27 +96,29 @@ impl<R: Component> LinksOf<'_, R> {
 
     #[inline(always)]
     fn has_several_targets(&self, source: u32) -> bool {
-        #[cold]
-        #[inline(never)]
-        fn look_up(graph: &Graph<'_>, source: u32) -> bool {
-            graph.other_targets(source).is_some()
-        }
-        R::RELATION && self.graph.has_forks() && look_up(&self.graph, source)
+        R::RELATION && self.graph.has_forks() && self.graph.other_targets(source).is_some()
     }
 
-    /// Whether a row has been given its link since the last look.
+    /// Whether a row has been given its link since a look.
     #[inline]
-    fn is_relinked(&self, table: &Table, row: usize) -> bool {
-        let recent = table.recent(self.id, R::SPARSE, self.since);
+    fn is_relinked(&self, table: &Table, row: usize, since: Since<'_>) -> bool {
+        let recent = table.recent(self.id, R::SPARSE, since);
         recent.is_some_and(|recent| recent.has(Ticks::CHANGED, row, R::SPARSE))
     }
 
-    /// The indices of a table's entities that have been given their links since the last look.
-    fn relinked_in<'t>(&'t self, table: &'t Table) -> impl Iterator<Item = u32> {
-        let recent = table.recent(self.id, R::SPARSE, self.since);
+    /// The indices of a table's entities that have been given their links since a look.
+    fn relinked_in<'t>(&self, table: &'t Table, since: Since<'t>) -> impl Iterator<Item = u32> {
+        let recent = table.recent(self.id, R::SPARSE, since);
         let rows = recent.into_iter().flat_map(|recent| recent.changed_rows(0..table.len()));
         rows.map(|row| table.indices()[row])
     }
+}
+
+/// The look to use beyond a route that may last have changed at the tick `rerouted`. After a restore, ticks cannot be
+/// compared with an earlier mark, so every route counts as new.
+#[inline(always)]
+fn look_beyond(look: Since<'_>, rerouted: u64) -> Since<'_> {
+    if rerouted > look.tick || look.catch_up == CatchUp::Rewound { look.ever() } else { look }
 }
 
 impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
@@ -111,14 +129,16 @@ impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
 
     #[inline(always)]
     pub(super) fn new(relation: ComponentType, targets: Query<'s, D, F>) -> Self {
-        let Scope { storage, links, .. } = targets.scope();
-        let graph = Graph::of(relation, storage, links);
-        let since = targets.scope().look();
+        let scope = targets.scope();
+        let graph = Graph::of(relation, scope.storage, scope.links);
+        let can_be_rerouted = Self::WATCHES && (TRANSITIVE || graph.has_forks());
         Self {
-            targets: Targets::new(targets),
-            links: LinksOf { graph, id: relation.id(), since, relation: PhantomData },
+            // A target that has been enabled again counts as new, so it has nothing to catch up with.
+            targets: Targets::new(targets.looking(scope.look().with_disabled())),
+            links: LinksOf { graph, id: relation.id(), relation: PhantomData },
             last_climb: (NOBODY, None),
             nearest: Nearest::default(),
+            reroutes: can_be_rerouted.then(|| Reroutes::of::<(D, F)>(scope, relation)),
             shortlist: Shortlist::default(),
         }
     }
@@ -128,25 +148,65 @@ impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
     pub(super) fn follow(&mut self, linked: Linked<'s>, row: usize) -> Option<Found<'s, D>> {
         let source = *linked.indices.get(row)?;
         let mut target = self.links.lowest_target(source, linked.table, row);
-        // If a source's link has changed since the last look, all of its target's components count as new.
-        let is_new =
-            Self::WATCHES && (linked.since.is_ever() || self.links.is_relinked(linked.table, row));
+        let mut look = if Self::WATCHES { self.look_of(linked, row) } else { linked.since };
         if TRANSITIVE {
             let reached = self.nearest_from(source, target)?;
-            return self.targets.fetch(reached.target, is_new || !reached.is_same_way);
+            return self.targets.fetch(reached.target, look_beyond(look, reached.rerouted));
         }
-        if self.links.has_several_targets(source) {
-            target = self.first_match(source, is_new)?;
+        loop {
+            if Self::WATCHES && !look.is_ever() {
+                look = self.look_at_target(source, target, look);
+            }
+            if let Some(found) = self.targets.fetch(target, look) {
+                return Some(found);
+            }
+            if !R::RELATION {
+                return None;
+            }
+            target = self.links.graph.target_after(source, target)?;
         }
-        self.targets.fetch(target, is_new)
     }
 
-    #[inline(never)]
-    fn first_match(&mut self, source: u32, is_new: bool) -> Option<u32> {
-        self.links
-            .graph
-            .targets(source)
-            .find(|&target| self.targets.fetch(target, is_new).is_some())
+    /// See [`QueryData::follow_cached`]. Only a plain hop to a source's lowest target is short enough to gain by it.
+    #[inline(always)]
+    pub(super) fn follow_cached(&self, linked: Linked<'s>, row: usize) -> Option<Found<'s, D>> {
+        if TRANSITIVE || Self::WATCHES {
+            return None;
+        }
+        let source = *linked.indices.get(row)?;
+        let target = if R::RELATION {
+            *self.links.graph.lowest_targets().get(source as usize)?
+        } else {
+            linked.table.get::<Parent>(row)?.get().index
+        };
+        self.targets.fetch_cached(target)
+    }
+
+    /// The look with which one row's join compares. If the row has a new link, everything beyond it is new. If the row's
+    /// entity was disabled at the last look, its own last look is an earlier one.
+    #[inline]
+    fn look_of(&self, linked: Linked<'s>, row: usize) -> Since<'s> {
+        let Linked { table, since, .. } = linked;
+        if since.is_ever() || self.links.is_relinked(table, row, since) {
+            since.ever()
+        } else {
+            since.of_row(table, row)
+        }
+    }
+
+    /// The look for one of a source's targets, and for the later targets too.
+    #[inline]
+    fn look_at_target(&mut self, source: u32, target: u32, look: Since<'s>) -> Since<'s> {
+        if let Some(reroutes) = &mut self.reroutes
+            && self.links.has_several_targets(source)
+        {
+            return look_beyond(look, reroutes.latest_match_change(target));
+        }
+        let disabled = || TypeKey::of(ComponentType::of::<Disabled>());
+        let is_enabled_again = passes_over_disabled::<D, F>()
+            && look.storage.latest_loss() > look.tick
+            && look.storage.tick_of_loss(target, disabled()) > look.tick;
+        if is_enabled_again { look.ever() } else { look }
     }
 
     /// The nearest entity beyond a source that matches, whether or not it has changed.
@@ -164,37 +224,44 @@ impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
     /// The nearest match from an entity on, which may be that entity.
     #[inline(always)]
     fn climb(&mut self, mut entity: u32) -> Option<Reached> {
-        let (mut steps, mut is_same_way) = (0, true);
-        while self.targets.fetch(entity, true).is_none() {
-            let (table, row) = self.links.since.storage.row_at(entity)?;
+        let (storage, mut steps, mut rerouted) = (self.targets.query().scope().storage, 0, 0);
+        loop {
+            let is_match = self.targets.is_match(entity);
+            if Self::WATCHES
+                && let Some(reroutes) = &mut self.reroutes
+            {
+                rerouted = reroutes.latest_match_change(entity).max(rerouted);
+                if !is_match {
+                    rerouted = reroutes.latest_link_change(entity).max(rerouted);
+                }
+            }
+            if is_match {
+                return Some(Reached { target: entity, rerouted });
+            }
+            let (table, row) = storage.row_at(entity)?;
             if steps == SHORT_CLIMB || self.links.has_several_targets(entity) {
                 let beyond = self.search(entity)?;
-                return Some(Reached { is_same_way: is_same_way && beyond.is_same_way, ..beyond });
+                return Some(Reached { rerouted: rerouted.max(beyond.rerouted), ..beyond });
             }
-            is_same_way &= !(Self::WATCHES && self.links.is_relinked(table, row));
             entity = self.links.lowest_target(entity, table, row);
             steps += 1;
         }
-        Some(Reached { target: entity, is_same_way })
     }
 
     #[inline(never)]
     fn search(&mut self, start: u32) -> Option<Reached> {
-        let Self { targets, links, nearest, .. } = self;
-        let mut is_match = |entity| targets.fetch(entity, true).is_some();
-        let is_relinked = |entity| {
-            let (table, row) =
-                links.since.storage.row_at(entity).expect("only the living are linked");
-            Self::WATCHES && links.is_relinked(table, row)
-        };
-        nearest.search(links.graph, start, &mut is_match, &is_relinked)
+        let Self { targets, links, nearest, reroutes, .. } = self;
+        let is_match = &mut |entity| targets.is_match(entity);
+        let target = nearest.search(links.graph, start, is_match)?;
+        let rerouted = reroutes.as_mut().map_or(0, |all| all.latest_beyond(start, is_match));
+        Some(Reached { target, rerouted })
     }
 
     /// See [`QueryData::narrow`].
     #[inline(always)]
     pub(super) fn narrow(
         &mut self,
-        table: &Table,
+        linked: Linked<'s>,
         word: usize,
         rows: &mut u64,
         rows_left: usize,
@@ -204,51 +271,89 @@ impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
         if TRANSITIVE && !Self::WATCHES {
             return word + 1;
         }
-        let Self { targets, links, shortlist, .. } = self;
-        shortlist.narrow(word, rows, rows_left, |budget| {
-            Self::list(targets.query(), links, table, budget)
-        })
+        if let Some(budget) = self.shortlist.budget_of_next_try(word, *rows, rows_left)
+            && let Some(narrowing) = self.start_from_targets(linked, budget, rows_left)
+        {
+            self.shortlist.set(narrowing);
+        }
+        let (links, table) = (&self.links, linked.table);
+        let target_of = |source, row| links.lowest_target(source, table, row);
+        self.shortlist.narrow(word, rows, linked.indices, target_of)
     }
 
-    /// All the rows of a table that may match, unless finding them costs more than following `budget` rows.
+    /// Lists the matching targets, and from them finds a way to rule rows out. It gives up if that costs more than
+    /// following `budget` rows.
     #[inline(never)]
-    fn list(
-        targets: &Query<'s, D, F>,
-        links: &LinksOf<'s, R>,
-        table: &Table,
+    fn start_from_targets(
+        &self,
+        linked: Linked<'s>,
         budget: usize,
-    ) -> Option<Vec<u32>> {
-        let storage = links.since.storage;
+        rows_left: usize,
+    ) -> Option<Narrowing> {
         let most = budget / COST_OF_A_TARGET;
-        let mut ahead = targets.few_indices(most, budget)?;
+        let mut targets = self.targets.query().few_indices(most, budget)?;
         let mut sources = Vec::new();
         if Self::WATCHES {
-            let tables = if TRANSITIVE { storage.tables() } else { std::slice::from_ref(table) };
-            let relinked = tables.iter().flat_map(|table| links.relinked_in(table));
-            sources.extend(relinked.take(most + 1));
-            if sources.len() > most {
-                return None;
+            self.list_new_routes(linked, budget, &mut sources, &mut targets)?;
+        } else if !self.links.graph.has_forks() {
+            let mut cost = 0;
+            let has_many_sources = targets.iter().any(|&target| {
+                cost += COST_OF_A_SOURCE * (1 + self.links.graph.sources(target).0);
+                cost > rows_left
+            });
+            if has_many_sources {
+                return Narrowing::to_targets(&targets, budget);
             }
-        }
-        if TRANSITIVE {
-            ahead.extend(&sources);
         }
 
         let (mut left, mut seen) = (budget, HashSet::default());
-        while let Some(target) = ahead.pop() {
+        while let Some(target) = targets.pop() {
             if TRANSITIVE && !seen.insert(target) {
                 continue;
             }
-            let (count, of_target) = links.graph.sources(target);
+            let (count, of_target) = self.links.graph.sources(target);
             left = left.checked_sub(COST_OF_A_TARGET + count)?;
             let start = sources.len();
             of_target.for_each(|source| sources.push(source));
             if TRANSITIVE {
-                ahead.extend(&sources[start..]);
+                targets.extend(&sources[start..]);
             }
         }
-        let rows = sources.into_iter().filter_map(|source| storage.row_at(source));
-        let here = rows.filter(|&(other, _)| std::ptr::eq(other, table));
-        Some(here.map(|(_, row)| row as u32).collect())
+        let rows = sources.into_iter().filter_map(|source| linked.since.storage.row_at(source));
+        let here = rows.filter(|&(table, _)| std::ptr::eq(table, linked.table));
+        Some(Narrowing::to_rows(here.map(|(_, row)| row as u32).collect()))
+    }
+
+    /// Lists the entities that may pass a change filter although no target's value was written: some `sources`, and
+    /// `targets` whose sources all may. Returns `None` if that costs more than following `budget` rows.
+    fn list_new_routes(
+        &self,
+        Linked { table, since, .. }: Linked<'s>,
+        budget: usize,
+        sources: &mut Vec<u32>,
+        targets: &mut Vec<u32>,
+    ) -> Option<()> {
+        let (storage, most) = (since.storage, budget / COST_OF_A_TARGET);
+        let losses = storage.losses_after(since.tick);
+        if losses.len() > most || (self.reroutes.is_some() && since.catch_up == CatchUp::Rewound) {
+            return None;
+        }
+        targets.extend(losses.iter().map(|loss| loss.entity.index).filter(|&index| {
+            // A dead entity has no sources.
+            storage.row_at(index).is_some()
+        }));
+        if let Some(reroutes) = &self.reroutes {
+            reroutes.list_gains(since.tick, budget, targets)?;
+        }
+
+        let tables = if TRANSITIVE { storage.tables() } else { std::slice::from_ref(table) };
+        let relinked = tables.iter().flat_map(|table| self.links.relinked_in(table, since));
+        sources.extend(relinked.take(most + 1));
+        if TRANSITIVE {
+            targets.extend(&*sources);
+        }
+        let returned = since.rows_catching_up(table).map(|row| table.indices()[row]);
+        sources.extend(returned.take(most + 1));
+        (sources.len() <= most).then_some(())
     }
 }

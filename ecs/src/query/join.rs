@@ -11,6 +11,7 @@ use super::cursor::{Query, QueryIds, Scope};
 use super::data::{QueryData, ReadOnlyData, Reads, Source, Vouched};
 use super::filter::{QueryFilter, With};
 use super::follower::{Follower, Found, Linked};
+use super::reroutes::assert_conditions_are_tracked;
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
@@ -47,9 +48,10 @@ use crate::storage::{Requirement, Since, Table};
 ///
 /// - Each entity is returned once. If several of its targets match, it gets the one with the lowest handle.
 /// - A disabled target matches only if `D` or `F` mentions [`Disabled`](crate::Disabled), as in any query.
-/// - [`Changed`](crate::Changed), [`Added`](crate::Added) and [`Ref`](crate::Ref) tell of the target's changes. If the
-///   entity has been given its `R` since the last look, all of the target counts as new. An entity does not hear later
-///   of what happened to its target while the entity itself was disabled.
+/// - [`Changed`](crate::Changed), [`Added`](crate::Added) and [`Ref`](crate::Ref) tell of the target's changes. All of
+///   the target counts as new if the entity has been given its `R` since the last look, or the target has been enabled
+///   again. With several targets, it also does if this target or a lower one has gained or lost a tracked component that
+///   the join names. An entity that was disabled sees what it has missed once it is enabled.
 /// - A query that writes a type and reads it through a join panics, unless `With` and `Without` show that no entity
 ///   can be on both sides.
 pub type Via<R, D, F = ()> = Join<R, D, F, false>;
@@ -72,8 +74,13 @@ pub type Via<R, D, F = ()> = Join<R, D, F, false>;
 ///
 /// - It takes at least one step, so an entity finds itself only through a cycle. Cycles and chains may have any length.
 /// - Of several matches that are equally near, it takes the one with the lowest handle.
-/// - Changes play no part in which entity is the nearest. A filter on changes passes if that entity has changed, or if a
-///   link on the way to it has. It does not notice that a nearer entity has ceased to match.
+/// - Changes play no part in which entity is the nearest. A filter on changes passes if that entity has changed, or if
+///   another entity may have been the nearest at the last look: a link on the way is new, or an entity on the way has
+///   begun or ceased to match. Where the way forks, a change on any branch counts. Against a mark from before a restore
+///   or a load, every way counts as new.
+///
+/// # Panics
+/// If it looks for changes, and a component that decides which entities match is not `tracked`.
 pub type Up<R, D, F = ()> = Join<R, D, F, true>;
 
 /// The type behind [`Via`] and [`Up`].
@@ -95,11 +102,11 @@ impl<R: Component, D: Terms, F: Terms, const TRANSITIVE: bool> Terms for Join<R,
 
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
-        visit(Term::of::<R>(Use::With));
+        visit(Term::condition::<R>(Use::With));
         if Self::WATCHES {
             visit(Term::watching::<R>());
         }
-        visit(Term::of::<R>(Use::Hop).beyond_hop());
+        visit(Term::condition::<R>(Use::Hop { is_transitive: TRANSITIVE }).beyond_hop());
         <(D, F)>::terms(&mut |term| visit(term.beyond_hop()));
     }
 }
@@ -130,6 +137,9 @@ impl<R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool> Quer
 
     #[inline(always)]
     fn ids() -> Self::Ids {
+        if TRANSITIVE && Self::WATCHES {
+            assert_conditions_are_tracked::<(D, F)>();
+        }
         (link_type::<R>(), QueryIds::new())
     }
 
@@ -162,7 +172,7 @@ impl<R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool> Quer
         rows: &mut u64,
         rows_left: usize,
     ) -> usize {
-        follower.narrow(linked.table, word, rows, rows_left)
+        follower.narrow(linked, word, rows, rows_left)
     }
 
     #[inline(always)]
@@ -172,6 +182,15 @@ impl<R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool> Quer
         row: usize,
     ) -> Option<Self::Columns<'s>> {
         Some((linked, Some(follower.follow(linked, row)?)))
+    }
+
+    #[inline(always)]
+    fn follow_cached<'s>(
+        (linked, _): Self::Columns<'s>,
+        follower: &Self::Memo<'s>,
+        row: usize,
+    ) -> Option<Self::Columns<'s>> {
+        Some((linked, Some(follower.follow_cached(linked, row)?)))
     }
 
     unsafe fn slice<'s>(_: Self::Columns<'s>, _: usize, _: usize) -> Self::Slice<'s> {}
@@ -235,11 +254,16 @@ impl<R: Component, D: QueryFilter, F: QueryFilter, const TRANSITIVE: bool> Query
         rows: &mut u64,
         rows_left: usize,
     ) -> usize {
-        follower.narrow(linked.table, word, rows, rows_left)
+        follower.narrow(linked, word, rows, rows_left)
     }
 
     #[inline(always)]
     fn follow<'s>(linked: Self::Rows<'s>, follower: &mut Self::Memo<'s>, row: usize) -> bool {
         follower.follow(linked, row).is_some()
+    }
+
+    #[inline(always)]
+    fn follow_cached<'s>(linked: Self::Rows<'s>, follower: &Self::Memo<'s>, row: usize) -> bool {
+        follower.follow_cached(linked, row).is_some()
     }
 }

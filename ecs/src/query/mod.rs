@@ -5,7 +5,8 @@
 //! and hands out each row at most once; the loops, iterators and lookups are safe code on top of it.
 //!
 //! A `join` fetches from another entity than the row's. Its `follower` finds that entity among the `targets`, with
-//! the help of a `shortlist` where few rows match, and of `nearest` where the way is long.
+//! the help of a `shortlist` where few rows match, and of `nearest` where the way is long. `reroutes` tells a change
+//! filter when the join has come to lead to another entity.
 
 mod access;
 mod changes;
@@ -22,6 +23,7 @@ mod optional;
 mod order;
 mod parallel;
 mod prefetch;
+mod reroutes;
 mod shortlist;
 mod simd;
 mod targets;

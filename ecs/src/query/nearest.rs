@@ -11,18 +11,9 @@ use ahash::HashMap;
 
 use crate::storage::Graph;
 
-/// Where a search has ended.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Reached {
-    /// The entity index of the match.
-    pub target: u32,
-    /// Whether no link on any shortest way there has changed since the last look.
-    pub is_same_way: bool,
-}
-
-/// For each entity that has been passed, its nearest match and the number of steps to it.
+/// For each entity that has been passed, the number of steps to its nearest match, and that match's entity index.
 #[derive(Default)]
-pub(super) struct Nearest(Option<HashMap<u32, Option<(u32, Reached)>>>);
+pub(super) struct Nearest(Option<HashMap<u32, Option<(u32, u32)>>>);
 
 impl Nearest {
     /// The match that is the fewest steps from `start`, and at least one. Among equally near matches, the lowest index
@@ -32,16 +23,13 @@ impl Nearest {
         graph: Graph<'_>,
         start: u32,
         is_match: &mut dyn FnMut(u32) -> bool,
-        is_relinked: &dyn Fn(u32) -> bool,
-    ) -> Option<Reached> {
+    ) -> Option<u32> {
         let settled = self.0.get_or_insert_default();
         if let Some(known) = settled.get(&start) {
-            return known.map(|(_, reached)| reached);
+            return known.map(|(_, nearest)| nearest);
         }
-        let offer = |source: u32, (steps, beyond): (u32, Reached)| {
-            let is_same_way = beyond.is_same_way && !is_relinked(source);
-            Reverse((steps + 1, Reached { is_same_way, ..beyond }, source))
-        };
+        let offer =
+            |source: u32, (steps, nearest): (u32, u32)| Reverse((steps + 1, nearest, source));
 
         // First go outwards as far as the matches and the settled entities, and note the way back.
         let mut ways_back = HashMap::<u32, Vec<u32>>::from_iter([(start, Vec::new())]);
@@ -49,7 +37,7 @@ impl Nearest {
         while let Some(source) = ahead.pop() {
             for target in graph.targets(source) {
                 if is_match(target) {
-                    offers.push(offer(source, (0, Reached { target, is_same_way: true })));
+                    offers.push(offer(source, (0, target)));
                 } else if let Some(known) = settled.get(&target) {
                     offers.extend(known.map(|beyond| offer(source, beyond)));
                 } else {
@@ -62,14 +50,14 @@ impl Nearest {
             }
         }
 
-        // Then hand the matches back along those ways, the nearest first.
-        while let Some(Reverse((steps, reached, entity))) = offers.pop() {
+        // Then hand the matches back along those ways, the nearest first, as in Dijkstra's algorithm.
+        while let Some(Reverse((steps, nearest, entity))) = offers.pop() {
             if let Some(sources) = ways_back.remove(&entity) {
-                settled.insert(entity, Some((steps, reached)));
-                offers.extend(sources.into_iter().map(|source| offer(source, (steps, reached))));
+                settled.insert(entity, Some((steps, nearest)));
+                offers.extend(sources.into_iter().map(|source| offer(source, (steps, nearest))));
             }
         }
         settled.extend(ways_back.into_keys().map(|entity| (entity, None)));
-        settled[&start].map(|(_, reached)| reached)
+        settled[&start].map(|(_, nearest)| nearest)
     }
 }

@@ -1,10 +1,13 @@
-//! The rows of a table that a join may match, found from the side of its targets.
+//! Rules out the rows of a table that a join cannot match, by starting from the join's targets.
 //!
-//! A join starts by following the link of every row. Now and then it tries the other way round: it lists the targets
-//! that match, and their sources. Each try has a budget, which is a multiple of the work that the loop has done so far.
-//! So a join costs about as much as the cheaper of the two ways, without knowing in advance which that is.
+//! A join starts by following the link of every row. Now and then it tries the other way round, and lists the targets
+//! that match. Each try has a budget, which is a multiple of the work that the loop has done so far. So a join costs
+//! about as much as the cheaper of the two ways, without knowing in advance which that is.
+//!
+//! If the targets have few sources, the join visits only those. Otherwise it is a semi-join: each row's link is tested
+//! against a bit set of the targets, which takes no branch and evaluates the join's conditions once for each target.
 
-use crate::util::bits::WORD;
+use crate::util::bits::{Bits, WORD};
 
 /// A try may cost this many times the rows that have been followed.
 const TRY_FACTOR: usize = 16;
@@ -12,53 +15,146 @@ const TRY_FACTOR: usize = 16;
 const TRY_INTERVAL: usize = 8;
 /// A word number beyond the end of any table. A *word* is a group of 64 rows, with one bit for each.
 const NO_WORD: usize = u32::MAX as usize / WORD + 1;
+/// How many rows a bit set of targets is tested on, before it is dropped if it rules out too few.
+const TRIAL_ROWS: usize = 1024;
+
+/// How rows are ruled out.
+#[derive(Default)]
+pub(super) enum Narrowing {
+    /// No try has succeeded yet.
+    #[default]
+    Unknown,
+    /// Most rows match, so ruling out the others does not pay.
+    Useless,
+    /// The words that have rows which may match, with a bit for each row. They are in descending order, so the next
+    /// word can be popped off the end.
+    Rows(Vec<(usize, u64)>),
+    /// A bit for each entity index, set for the targets that match, and counts of the rows that were tested and kept.
+    Targets { bits: Vec<u64>, tested: usize, kept: usize },
+}
+
+impl Narrowing {
+    pub(super) fn to_rows(rows: Vec<u32>) -> Self {
+        Self::Rows(into_words(rows))
+    }
+
+    /// Returns `None` if clearing the bit set would cost more than following `budget` rows.
+    pub(super) fn to_targets(targets: &[u32], budget: usize) -> Option<Self> {
+        /// Clearing this many words costs about as much as following a row.
+        const WORDS_FOR_A_ROW: usize = 8;
+        let words = targets.iter().max().map_or(0, |&last| last as usize / WORD + 1);
+        if words > WORDS_FOR_A_ROW * budget {
+            return None;
+        }
+        let mut bits = vec![0; words];
+        for &target in targets {
+            bits[target as usize / WORD] |= 1 << (target as usize % WORD);
+        }
+        Some(Self::Targets { bits, tested: 0, kept: 0 })
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Shortlist {
-    /// Once a try has succeeded: the words that have listed rows, with a bit for each row. They are in descending
-    /// order, so the next word can be popped off the end.
-    words: Option<Vec<(usize, u64)>>,
-    /// The first word that has not been counted in `followed`.
+    narrowing: Narrowing,
+    /// The first word that has not been counted in `followed`, or tested against a bit set of targets.
     next_word: usize,
+    /// The last word that was tested against a bit set of targets, if there is one, and the rows that were kept.
+    last_rows: Option<(usize, u64)>,
     followed: usize,
     followed_at_last_try: usize,
 }
 
 impl Shortlist {
-    /// Clears the bits of a word's rows that are not on the list, and returns the next word that may have listed rows.
-    /// Words must come in ascending order. `list` is given a budget, in rows, and gives up if it would cost more.
+    /// Counts the rows of a word that the loop is about to follow. If a try is due, returns its budget in rows.
+    #[inline]
+    pub(super) fn budget_of_next_try(
+        &mut self,
+        word: usize,
+        rows: u64,
+        rows_left: usize,
+    ) -> Option<usize> {
+        if !matches!(self.narrowing, Narrowing::Unknown) || word < self.next_word {
+            return None;
+        }
+        self.next_word = word + 1;
+        self.followed += rows.count_ones() as usize;
+        if self.followed < WORD.max(TRY_INTERVAL * self.followed_at_last_try) {
+            return None;
+        }
+        self.followed_at_last_try = self.followed;
+        let budget = (TRY_FACTOR * self.followed).min(rows_left / 2);
+        (budget >= WORD).then_some(budget)
+    }
+
+    pub(super) fn set(&mut self, narrowing: Narrowing) {
+        self.narrowing = narrowing;
+    }
+
+    /// Clears the bits of a word's rows that cannot match, and returns the next word that may have matching rows. Words
+    /// must come in ascending order. `indices` has each row's entity index, and `target_of` gives the target for an
+    /// entity index and its row.
     #[inline]
     pub(super) fn narrow(
         &mut self,
         word: usize,
         rows: &mut u64,
-        rows_left: usize,
-        list: impl FnOnce(usize) -> Option<Vec<u32>>,
+        indices: &[u32],
+        target_of: impl Fn(u32, usize) -> u32,
     ) -> usize {
-        if self.words.is_none() && word >= self.next_word {
-            self.next_word = word + 1;
-            self.followed += rows.count_ones() as usize;
-            if self.followed >= WORD.max(TRY_INTERVAL * self.followed_at_last_try) {
-                self.followed_at_last_try = self.followed;
-                let budget = (TRY_FACTOR * self.followed).min(rows_left / 2);
-                if budget >= WORD {
-                    self.words = list(budget).map(into_words);
+        match &mut self.narrowing {
+            Narrowing::Unknown | Narrowing::Useless => {}
+            Narrowing::Rows(words) => {
+                while words.pop_if(|(listed, _)| *listed < word).is_some() {}
+                let &(listed, bits) = words.last().unwrap_or(&(NO_WORD, 0));
+                if listed != word {
+                    *rows = 0;
+                    return listed;
+                }
+                *rows &= bits;
+            }
+            // An iterator comes back to a word for each of its items. Its rows are tested the first time only.
+            Narrowing::Targets { bits, tested, kept } if word >= self.next_word => {
+                self.next_word = word + 1;
+                *tested += rows.count_ones() as usize;
+                *rows = rows_with_listed_targets(bits, word, *rows, indices, target_of);
+                *kept += rows.count_ones() as usize;
+                self.last_rows = Some((word, *rows));
+                if *tested >= TRIAL_ROWS && 4 * *kept > 3 * *tested {
+                    self.narrowing = Narrowing::Useless;
+                }
+            }
+            Narrowing::Targets { .. } => {
+                if let Some((last_word, kept)) = self.last_rows
+                    && last_word == word
+                {
+                    *rows &= kept;
                 }
             }
         }
-        let Some(words) = &mut self.words else { return word + 1 };
-        while words.pop_if(|(listed, _)| *listed < word).is_some() {}
-        match words.last() {
-            Some(&(listed, bits)) if listed == word => {
-                *rows &= bits;
-                word + 1
-            }
-            later => {
-                *rows = 0;
-                later.map_or(NO_WORD, |&(listed, _)| listed)
-            }
-        }
+        word + 1
     }
+}
+
+/// Those of a word's `rows` whose targets are in a bit set.
+#[inline(never)]
+fn rows_with_listed_targets(
+    targets: &[u64],
+    word: usize,
+    rows: u64,
+    indices: &[u32],
+    target_of: impl Fn(u32, usize) -> u32,
+) -> u64 {
+    let bit_of = |source: u32, row: usize| {
+        let target = target_of(source, row) as usize;
+        targets.get(target / WORD).map_or(0, |bits| bits >> (target % WORD) & 1)
+    };
+    let first = word * WORD;
+    if rows == u64::MAX {
+        let sources = indices[first..first + WORD].iter().enumerate().rev();
+        return sources.fold(0, |kept, (bit, &source)| kept << 1 | bit_of(source, first + bit));
+    }
+    Bits(rows).fold(0, |kept, bit| kept | bit_of(indices[first + bit], first + bit) << bit)
 }
 
 /// The words that some rows are in, in descending order, each with the bits of its rows.

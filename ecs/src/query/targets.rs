@@ -1,10 +1,10 @@
-//! A join's own query, asked about one target after another.
+//! Fetches a join's data from one target after another.
 
 use super::cursor::{Matched, Memos, Query, match_row};
-use super::data::{QueryData, ReadOnlyData};
-use super::filter::QueryFilter;
+use super::data::{QueryData, ReadOnlyData, has};
+use super::filter::{QueryFilter, passes};
 use super::follower::Found;
-use crate::storage::SlotsByIndex;
+use crate::storage::{Since, SlotsByIndex};
 
 /// The size of a direct-mapped cache of tables' columns, indexed by the low bits of a table's number.
 const PLACES: usize = 8;
@@ -15,44 +15,81 @@ pub(super) struct Targets<'s, D: QueryData, F: QueryFilter> {
     query: Query<'s, D, F>,
     memos: Memos<'s, D, F>,
     slots: SlotsByIndex<'s>,
-    /// The numbers of the tables that have been looked at, and the columns of those that match.
-    numbers: [u32; PLACES],
-    tables: [Option<Matched<'s, D, F>>; PLACES],
+    /// The numbers of the cached tables, and the numbers of those among them that match.
+    cached: [u32; PLACES],
+    matching: [u32; PLACES],
+    /// The columns of the tables in `matching`. The first such table's columns also fill the vacant places, so that
+    /// reading a place takes no test of its own.
+    columns: Option<[Matched<'s, D, F>; PLACES]>,
 }
 
 impl<'s, D: ReadOnlyData, F: QueryFilter> Targets<'s, D, F> {
     #[inline(always)]
     pub(super) fn new(query: Query<'s, D, F>) -> Self {
         let (memos, slots) = (query.memos(), query.scope().storage.slots().by_index());
-        Self { query, memos, slots, numbers: [VACANT; PLACES], tables: [None; PLACES] }
+        Self {
+            query,
+            memos,
+            slots,
+            matching: [VACANT; PLACES],
+            cached: [VACANT; PLACES],
+            columns: None,
+        }
     }
 
     pub(super) fn query(&self) -> &Query<'s, D, F> {
         &self.query
     }
 
-    /// The columns and the row of the entity with this index, if it matches. If it `is_new`, all its components count as
-    /// changed.
+    /// The columns and the row of the entity with this index, if it matches. Change filters compare with `look`.
     #[inline(always)]
-    pub(super) fn fetch(&mut self, target: u32, is_new: bool) -> Option<Found<'s, D>> {
+    pub(super) fn fetch(&mut self, target: u32, look: Since<'s>) -> Option<Found<'s, D>> {
         let at = self.slots.guess(target)?;
-        let matched = if (D::WATCHES || F::WATCHES) && is_new {
-            let scope = self.query.scope();
-            self.query.looking(scope.look().ever()).columns(scope.storage.tables().get(at.table)?)
+        let own_look = self.query.scope().look();
+        let matched = if (D::WATCHES || F::WATCHES) && look.tick != own_look.tick {
+            self.query.looking(look).columns(look.storage.tables().get(at.table)?)
         } else {
-            if self.numbers[at.table % PLACES] != at.table as u32 {
-                self.look_at(at.table);
+            if self.cached[at.table % PLACES] != at.table as u32 {
+                self.cache_table(at.table);
             }
-            self.tables[at.table % PLACES]
+            self.cached_columns(at.table)
         };
         Some((match_row::<D, F>(matched?, &mut self.memos, at.row)?, at.row))
     }
 
+    /// Like [`Self::fetch`], but it also returns `None` if the target's table is not cached.
+    #[inline(always)]
+    pub(super) fn fetch_cached(&self, target: u32) -> Option<Found<'s, D>> {
+        let at = self.slots.guess(target)?;
+        let ((columns, filter), row) = (self.cached_columns(at.table)?, at.row);
+        let (data_memo, filter_memo) = &self.memos;
+        let is_present = has::<D>(columns, row) && passes::<F>(filter, row);
+        if !(is_present && F::follow_cached(filter, filter_memo, row)) {
+            return None;
+        }
+        Some((D::follow_cached(columns, data_memo, row)?, row))
+    }
+
+    /// Whether the entity with this index matches, whether or not it has changed.
+    #[inline(always)]
+    pub(super) fn is_match(&mut self, target: u32) -> bool {
+        self.fetch(target, self.query.scope().look().ever()).is_some()
+    }
+
+    #[inline(always)]
+    fn cached_columns(&self, number: usize) -> Option<Matched<'s, D, F>> {
+        let columns = self.columns.as_ref()?;
+        (self.matching[number % PLACES] == number as u32).then(|| columns[number % PLACES])
+    }
+
     #[cold]
     #[inline(never)]
-    fn look_at(&mut self, number: usize) {
-        let table = self.query.scope().storage.tables().get(number);
-        self.tables[number % PLACES] = table.and_then(|table| self.query.columns(table));
-        self.numbers[number % PLACES] = number as u32;
+    fn cache_table(&mut self, number: usize) {
+        let (place, table) = (number % PLACES, self.query.scope().storage.tables().get(number));
+        if let Some(columns) = table.and_then(|table| self.query.columns(table)) {
+            self.columns.get_or_insert([columns; PLACES])[place] = columns;
+            self.matching[place] = number as u32;
+        }
+        self.cached[place] = number as u32;
     }
 }

@@ -152,6 +152,7 @@ impl Space {
         self.inspect(entity, ty, |_| ty.check_writable())?;
         self.call_hooks(When::Removing, entity, |_, other| (other == ty).then_some(Cause::Remove));
         self.record_removal(entity, |_, other| other == ty);
+        self.note_loss(entity, ty);
         let _old = self.storage.remove_any(self.storage.locate(entity)?, ty);
         self.run_deferred();
         Ok(())

@@ -14,7 +14,7 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::key::NameHash;
 use crate::schema::Archetype;
-use crate::space::{Cause, Space, Spawned, When, assert_unmanaged, defaults_for};
+use crate::space::{Arrival, Cause, Space, Spawned, When, assert_unmanaged, defaults_for};
 use crate::storage::AnyComponent;
 use crate::storage::Bundle;
 use crate::storage::{Children, Name, Parent};
@@ -157,7 +157,7 @@ impl Space {
             let table = self.storage.table_for(B::added_to(row.archetype));
             let start = self.storage.tables()[table].len();
             panic.catch(|| self.storage.spawn_clones(table, &row.originals, bundles.into_iter()));
-            let spawned = self.spawned(table, start);
+            let spawned = self.spawned_by(Arrival::Instantiated, table, start);
             panic.resume();
             return Ok(spawned);
         }
@@ -184,6 +184,7 @@ impl Space {
         panic.resume();
         let tops = self.link_copies(template, parent, &made);
         self.relate_all(&made);
+        self.queue_on_insert_of_all(&made, Arrival::Instantiated);
         self.call_hooks_of(When::Added, &made, Cause::Spawn);
         self.run_deferred();
         Ok(Spawned::from(tops))
@@ -219,6 +220,7 @@ impl Space {
             tops.push(Ok(self.link_copies(template, parent, &made[start..])[0]));
         }
         self.relate_all(&made);
+        self.queue_on_insert_of_all(&made, Arrival::Instantiated);
         panic.resume();
         self.call_hooks_of(When::Added, &made, Cause::Spawn);
         self.run_deferred();

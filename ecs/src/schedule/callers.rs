@@ -77,7 +77,7 @@ pub(super) fn run_exclusive(
     let caller = Caller { plan, position, space, outer };
     CALLER.set(std::ptr::from_ref(&caller).cast());
     // Dropping a panic's payload may panic again, so the `Caller` is unlinked first.
-    let outcome = catch_unwind(AssertUnwindSafe(|| run(space)));
+    let outcome = catch_unwind(AssertUnwindSafe(|| space.as_one_system(run)));
     CALLER.set(outer);
     outcome.map_err(panic_message)
 }

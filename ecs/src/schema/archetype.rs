@@ -57,6 +57,8 @@ pub struct Archetype {
     pub(crate) id: u32,
     pub(crate) needs_drop: bool,
     pub(crate) holds_entities: bool,
+    /// Whether some type has an `on_insert` function.
+    pub(crate) has_on_insert: bool,
     /// Whether `tracked` is 0 and `managed` is false, so that rows can be added and removed with no bookkeeping.
     pub(crate) plain: bool,
     /// Whether its entities have a parent, children or a name.
@@ -219,6 +221,7 @@ impl Archetype {
             align: parts[order[0]].1,
             id,
             needs_drop: descriptors().any(|descriptor| descriptor.drop.is_some()),
+            has_on_insert: descriptors().any(|descriptor| descriptor.on_insert.is_some()),
             holds_entities: descriptors().any(|descriptor| descriptor.remap.is_some()),
             plain: tracked == 0 && !descriptors().any(|descriptor| descriptor.managed),
             managed: descriptors().any(|descriptor| descriptor.managed),

@@ -72,6 +72,13 @@ impl Space {
                     .into_iter()
                     .for_each(|entity| self.record_removal(entity, |_, ty| loses(ty)));
             }
+            if B::TRACKED && self.may_have_targets_in(table) {
+                for entity in Vec::from_iter(self.storage.entities_of(table)) {
+                    for ty in had.types().filter(|&ty| B::contains(ty)) {
+                        self.note_loss(entity, ty);
+                    }
+                }
+            }
             self.storage.remove_from_table::<B>(table);
         }
         for entity in singly {
@@ -79,6 +86,13 @@ impl Space {
         }
         self.run_deferred();
         count
+    }
+
+    /// Whether a table may have a parent, or the target of a relation.
+    fn may_have_targets_in(&self, table: usize) -> bool {
+        let table = &self.storage.tables()[table];
+        table.archetype().managed
+            || self.relations().is_some_and(|relations| relations.involve(&self.storage, table))
     }
 
     /// Drops whichever components of `B` one entity has, and returns whether it had any.
@@ -95,6 +109,9 @@ impl Space {
         let mut panic = HeldPanic::default();
         B::each_type(&mut |ty| {
             let at = self.storage.find(entity).expect("it is alive");
+            if B::TRACKED && self.storage.has(at, ty) {
+                self.note_loss(entity, ty);
+            }
             panic.catch(|| drop(self.storage.remove_any(at, ty)));
         });
         panic.resume();

@@ -267,7 +267,7 @@ impl Pending {
         let mut buffer = std::mem::take(&mut self.buffer);
         if has_returned {
             (0..promised).for_each(|_| _ = space.storage.spawn(()));
-            buffer.run(space);
+            space.as_one_system(|space| buffer.run(space));
             self.buffer = buffer;
         } else {
             // The system may have stored the promised handles, so they are spawned and despawned.

@@ -118,6 +118,7 @@ impl Space {
         if children.count() == 0 {
             self.storage.remove::<Children>(at);
             self.record_removal(parent, |_, ty| ty == ComponentType::of::<Children>());
+            self.note_loss(parent, ComponentType::of::<Children>());
         }
     }
 

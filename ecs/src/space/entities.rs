@@ -3,6 +3,7 @@
 use std::any::type_name;
 use std::{slice, vec};
 
+use super::arrivals::Arrival;
 use super::departure::Selection;
 use super::state::{Cause, Space, When};
 use crate::component::Component;
@@ -93,7 +94,7 @@ impl Space {
         }
         let entity = self.storage.spawn(components);
         if B::RULED || self.may_have_hooks_for::<B>() {
-            B::each_type(&mut |ty| self.relate(entity, ty));
+            B::each_type(&mut |ty| self.after_insert(entity, ty));
             self.call_hooks_of(When::Added, &[entity], Cause::Spawn);
             self.run_deferred();
         }
@@ -144,9 +145,22 @@ impl Space {
     /// Indexes the relations and calls the hooks for the new rows of a table, from `start` on, and returns
     /// their handles.
     pub(crate) fn spawned(&mut self, table: usize, start: usize) -> Spawned<'_> {
+        self.spawned_by(Arrival::Inserted, table, start)
+    }
+
+    /// Like [`Self::spawned`], for rows that may come from a template.
+    pub(crate) fn spawned_by(
+        &mut self,
+        arrival: Arrival,
+        table: usize,
+        start: usize,
+    ) -> Spawned<'_> {
         let rows = &self.storage.tables()[table];
         let related = rows.holds_relations() || self.storage.indexes_values_in(rows);
-        if !related && !self.hooks().iter().any(|hook| self.storage.tables()[table].holds(hook.ty))
+        let has_functions = rows.archetype().has_on_insert;
+        if !related
+            && !has_functions
+            && !self.hooks().iter().any(|hook| self.storage.tables()[table].holds(hook.ty))
         {
             let rows = self.storage.tables()[table].indices()[start..].iter();
             return Spawned {
@@ -159,6 +173,7 @@ impl Space {
         let noted: Vec<_> =
             indices.iter().map(|&index| self.storage.slots().entity(index)).collect();
         self.relate_all(if related { &noted } else { &[] });
+        self.queue_on_insert_of_all(if has_functions { &noted } else { &[] }, arrival);
         self.call_hooks_of(When::Added, &noted, Cause::Spawn);
         self.run_deferred();
         noted.into()
@@ -255,11 +270,48 @@ impl Space {
         let at = self.storage.locate(entity)?;
         if !B::RULED && !self.may_have_hooks_for::<B>() {
             self.storage.insert(at, bundle);
-        } else {
-            self.insert_hooked(entity, at, bundle, cause);
-            self.run_deferred();
+            return Ok(());
         }
+        let requires_others = B::find_type(|ty| !ty.descriptor().requires.is_empty()).is_some();
+        if requires_others || self.may_have_hooks_for::<B>() {
+            self.insert_hooked(entity, at, bundle, cause);
+        } else {
+            self.insert_and_index(entity, at, bundle);
+        }
+        self.run_deferred();
         Ok(())
+    }
+
+    /// Inserts a bundle, and keeps the indexes of relations and values in step. It calls no hook, and returns the
+    /// components that were replaced.
+    #[inline]
+    fn insert_and_index<B: Bundle>(
+        &mut self,
+        entity: Entity,
+        at: Location,
+        bundle: B,
+    ) -> B::Replaced {
+        B::assert_distinct();
+        // Replacing one link or one indexed value is the common case. It updates the index in one step.
+        if let Some((ty, target)) = bundle.sole_link()
+            && self.retarget(entity, at, ty, target)
+        {
+            return self.storage.insert(at, bundle);
+        }
+        if let Some((ty, value)) = bundle.sole_indexed_value()
+            && self.storage.prefetch_write(at, ty, B::SPARSE)
+        {
+            self.storage.reindex_value(entity, at, ty, value);
+            return self.storage.insert(at, bundle);
+        }
+        if B::RULED {
+            B::each_type(&mut |ty| self.unrelate_replaced(entity, at, ty));
+        }
+        let replaced = self.storage.insert(at, bundle);
+        if B::RULED {
+            B::each_type(&mut |ty| self.after_insert(entity, ty));
+        }
+        replaced
     }
 
     #[inline(never)]
@@ -279,17 +331,18 @@ impl Space {
         let required =
             if B::RULED { defaults_for::<B>(|ty| self.storage.has(at, ty)) } else { Vec::new() };
         self.call_hooks(When::Removing, entity, |_, ty| replaced(ty));
-        if B::RULED {
-            self.unrelate(entity, |storage, ty| B::contains(ty) && storage.has(at, ty));
-        }
-        let _old = self.storage.insert(at, bundle);
-        if B::RULED {
-            B::each_type(&mut |ty| self.relate(entity, ty));
-        }
+        let _old = self.insert_and_index(entity, at, bundle);
         let required = self.add_required(entity, required);
         self.call_hooks(When::Added, entity, |_, ty| {
             replaced(ty).or((B::contains(ty) || required.contains(&ty)).then_some(cause))
         });
+    }
+
+    /// Does what a component's type asks for when a living entity has just been given it.
+    #[inline]
+    fn after_insert(&mut self, entity: Entity, ty: ComponentType) {
+        self.relate(entity, ty);
+        self.queue_on_insert(entity, ty, Arrival::Inserted);
     }
 
     /// Gives a living entity components that it lacks, calling no hook, and returns their types.
@@ -302,7 +355,7 @@ impl Space {
         let add = |component: AnyComponent| {
             let ty = component.ty();
             self.storage.insert_any(self.storage.find(entity).expect("it is alive"), component);
-            self.relate(entity, ty);
+            self.after_insert(entity, ty);
             ty
         };
         defaults.into_iter().map(add).collect()
@@ -341,7 +394,7 @@ impl Space {
         });
         self.unrelate(entity, |_, other| other == ty && replaces);
         let _old = self.storage.insert_any(at, component);
-        self.relate(entity, ty);
+        self.after_insert(entity, ty);
         let required = self.add_required(entity, required);
         self.call_hooks(When::Added, entity, |_, other| {
             (other == ty).then_some(cause).or(required.contains(&other).then_some(Cause::Insert))
@@ -385,6 +438,7 @@ impl Space {
         }
         if B::TRACKED {
             self.record_removal(entity, |_, ty| B::contains(ty));
+            B::each_type(&mut |ty| self.note_loss(entity, ty));
         }
         let removed = self.storage.remove(at);
         self.run_deferred();

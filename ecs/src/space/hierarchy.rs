@@ -98,6 +98,7 @@ impl Space {
             None => {
                 self.storage.remove::<Parent>(self.storage.locate(child)?);
                 self.record_removal(child, |_, ty| ty == ComponentType::of::<Parent>());
+                self.note_loss(child, ComponentType::of::<Parent>());
             }
         }
         self.index_name(child);

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use super::state::Space;
 use crate::component::Component;
 use crate::entity::Entity;
-use crate::storage::{Storage, ValueIndex};
+use crate::storage::{Holders, Storage};
 
 /// Finds the entities that have a given value of a component marked `#[component(indexed)]`, in time proportional to
 /// the number found. Take one as a system's parameter, where it clashes with no other, or get one from
@@ -29,7 +29,7 @@ use crate::storage::{Storage, ValueIndex};
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 pub struct Lookup<'s, T> {
-    index: &'s ValueIndex<T>,
+    index: &'s Holders<T>,
     storage: &'s Storage,
 }
 
@@ -52,7 +52,7 @@ impl<'s, T: Component + Hash + Eq> Lookup<'s, T> {
     #[inline]
     pub fn all(&self, value: &T) -> impl Iterator<Item = Entity> + Clone + use<'s, T> {
         let slots = self.storage.slots();
-        self.index.holders(self.storage, value).map(|holder| slots.entity(holder))
+        self.index.all(self.storage, value).map(|holder| slots.entity(holder))
     }
 }
 

@@ -7,6 +7,7 @@
 //!
 //! What only some spaces use is behind one pointer, so that the others do not pay for it.
 
+mod arrivals;
 mod bulk;
 mod channel;
 mod clocks;
@@ -38,6 +39,7 @@ mod schedule_memory;
 mod state;
 mod time;
 
+pub use arrivals::Arrival;
 pub(crate) use channel::{Channel, Gone, Log, Reader, Topic};
 #[cfg(feature = "save")]
 pub(crate) use clocks::Clock;

@@ -53,6 +53,7 @@ impl Space {
         if self.has::<Name>(entity) {
             self.unindex_name(entity);
             self.record_removal(entity, |_, ty| ty == ComponentType::of::<Name>());
+            self.note_loss(entity, ComponentType::of::<Name>());
             self.storage.remove::<Name>(at);
         }
         Ok(())

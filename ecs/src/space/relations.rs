@@ -24,7 +24,8 @@ use crate::error::Error;
 use crate::key::Key;
 use crate::schema::ComponentType;
 use crate::storage::{
-    AllLinks, CopyOnWrite, IndexSet, Links, Location, NewVersion, Storage, Table, prefetch,
+    AllLinks, Children, CopyOnWrite, IndexSet, Links, Location, NewVersion, Storage, Table,
+    prefetch,
 };
 use crate::util::unwind::HeldPanic;
 use crate::value::Value;
@@ -62,16 +63,19 @@ impl Relations {
         self.indexes.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, ty: ComponentType) -> &mut Links {
-        let position =
-            self.indexes.iter().position(|(other, _)| *other == ty).unwrap_or_else(|| {
-                let gap = self.indexes.partition_point(|(other, _)| other.rank() < ty.rank());
-                self.indexes.insert(gap, (ty, CopyOnWrite::default()));
-                gap
-            });
+        let known = self.indexes.iter().position(|(other, _)| *other == ty);
+        let position = known.unwrap_or_else(|| self.add_index(ty));
         self.version.take();
         self.indexes[position].1.make_mut()
+    }
+
+    #[cold]
+    fn add_index(&mut self, ty: ComponentType) -> usize {
+        let position = self.indexes.partition_point(|(other, _)| other.rank() < ty.rank());
+        self.indexes.insert(position, (ty, CopyOnWrite::default()));
+        position
     }
 
     /// Whether a copy of `other` would change nothing here.
@@ -239,7 +243,7 @@ impl Space {
     pub(crate) fn relate_all(&mut self, entities: &[Entity]) {
         for &entity in entities {
             let at = self.storage.find(entity).expect("it is alive");
-            self.storage.index_values(at, |_| true);
+            self.storage.index_values(entity, at, |_| true);
             let types = self.storage.tables()[at.table].sparse_types(at.row);
             for ty in Vec::from_iter(types.filter(|ty| ty.is_relation())) {
                 self.relate(entity, ty);
@@ -288,34 +292,39 @@ impl Space {
             self.index_relation(source, ty);
         } else if ty.is_indexed() {
             let at = self.storage.find(source).expect("it is alive");
-            self.storage.index_values(at, |other| other == ty);
+            self.storage.index_values(source, at, |other| other == ty);
         }
     }
 
     fn index_relation(&mut self, source: Entity, ty: ComponentType) {
         let at = self.storage.find(source).expect("it is alive");
         let index = self.extras.get_or_insert_default().simulated.relations.index_mut(ty);
-        let (mut stale, mut paths) = (false, Vec::new());
+        let (mut is_stale, mut has_paths) = (false, false);
         visit_handles(&mut self.storage, at, ty, |target, is_alive| {
-            stale |= !is_alive;
             if is_alive {
                 index.link(target.index, source.index);
-            } else if target.space == SpaceId::PATHS {
-                paths.push(target);
+            } else {
+                is_stale = true;
+                has_paths |= target.space == SpaceId::PATHS;
             }
         });
-        if !paths.is_empty() {
-            self.follow_paths(source, ty, &paths);
-        } else if stale {
+        if has_paths {
+            self.follow_paths(source, at, ty);
+        } else if is_stale {
             self.prune_later(ty, source);
         }
     }
 
     /// Replaces the handles that stand for paths in a scene file, and indexes the relation again.
     #[cold]
-    fn follow_paths(&mut self, source: Entity, ty: ComponentType, stand_ins: &[Entity]) {
-        let mut found = HashMap::default();
-        for &stand_in in stand_ins {
+    fn follow_paths(&mut self, source: Entity, at: Location, ty: ComponentType) {
+        let (mut stand_ins, mut found) = (Vec::new(), HashMap::default());
+        visit_handles(&mut self.storage, at, ty, |target, _| {
+            if target.space == SpaceId::PATHS {
+                stand_ins.push(target);
+            }
+        });
+        for stand_in in stand_ins {
             let key = Key::behind(stand_in).unwrap_or_default();
             let target = self.find_from(source, key.as_str()).map_err(|error| {
                 let cause = format!("its {} has no target: {error}", ty.name()).into();
@@ -323,7 +332,6 @@ impl Space {
             });
             found.insert(stand_in, target.unwrap_or(stand_in.severed()));
         }
-        let at = self.storage.find(source).expect("it is alive");
         let mut map = |old| found.get(&old).copied().unwrap_or(old);
         match self
             .storage
@@ -342,7 +350,8 @@ impl Space {
         loses: impl Fn(&Storage, ComponentType) -> bool,
     ) {
         if self.storage.has_value_indexes() {
-            self.storage.unindex_values(self.storage.find(source).expect("it is alive"), &loses);
+            let at = self.storage.find(source).expect("it is alive");
+            self.storage.unindex_values(source, at, &loses);
         }
         let Some(extras) = &mut self.extras else { return };
         let Relations { indexes, version, .. } = &mut extras.simulated.relations;
@@ -356,6 +365,52 @@ impl Space {
                     }
                 });
             }
+        }
+    }
+
+    /// A shortcut that updates the index for a relation of one handle, which is about to be replaced. It walks no
+    /// value, and is short enough for the cache misses of consecutive calls to overlap. Returns false, and changes no
+    /// link, unless the target is alive and the relation has been joined.
+    #[inline(always)]
+    pub(super) fn retarget(
+        &mut self,
+        source: Entity,
+        at: Location,
+        ty: ComponentType,
+        target: Entity,
+    ) -> bool {
+        self.storage.prefetch_write(at, ty, true);
+        let Some(extras) = &mut self.extras else { return false };
+        self.storage.find(target).is_some()
+            && extras.simulated.relations.index_mut(ty).retarget(source.index, target.index)
+    }
+
+    /// Like [`Self::unrelate`], for one component that is about to be replaced, if the entity has it.
+    #[inline]
+    pub(super) fn unrelate_replaced(&mut self, source: Entity, at: Location, ty: ComponentType) {
+        if !(ty.has_index() && self.storage.prefetch_write(at, ty, ty.is_sparse())) {
+            return;
+        }
+        if ty.is_indexed() {
+            self.storage.unindex_values(source, at, |_, other| other == ty);
+        } else {
+            let index = self.extras.get_or_insert_default().simulated.relations.index_mut(ty);
+            index.begin_batch();
+            visit_handles(&mut self.storage, at, ty, |target, is_alive| {
+                if is_alive {
+                    index.unlink(target.index, source.index);
+                }
+            });
+        }
+    }
+
+    /// Records that an entity which stays alive loses a component, if a join can lead to the entity. Joins that look
+    /// for changes need to know, since the entity may begin or cease to match them.
+    #[inline]
+    pub(crate) fn note_loss(&mut self, entity: Entity, ty: ComponentType) {
+        let is_target = || self.relations().is_some_and(|all| all.has_target(entity.index));
+        if ty.descriptor().tracked && (self.has::<Children>(entity) || is_target()) {
+            self.storage.note_loss(entity, ty);
         }
     }
 
@@ -481,6 +536,7 @@ impl Space {
     fn drop_relation(&mut self, source: Entity, at: Location, ty: ComponentType) {
         self.call_hooks(When::Removing, source, |_, other| (other == ty).then_some(Cause::Remove));
         self.announce_removal(source, |_, other| other == ty);
+        self.note_loss(source, ty);
         self.storage.drop_sparse(at, ty);
     }
 

@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock, Weak};
 
 use smol_str::SmolStr;
 
+use super::arrivals::Awaited;
 use super::channel::Channel;
 use super::deferred::Deferred;
 use super::outbox::Outbox;
@@ -71,6 +72,7 @@ pub(crate) struct Extras {
 
     // Neither copied nor saved.
     pub problems: Vec<Error>,
+    pub awaited: Option<Box<Awaited>>,
     /// An empty buffer, kept to reuse its allocation.
     pub spare_commands: Deferred<Space>,
 

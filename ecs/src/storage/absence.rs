@@ -206,6 +206,11 @@ impl Storage {
         self.absences().into_iter().flat_map(|absences| &absences.missed)
     }
 
+    /// Whether some reader has missed a change to an entity that was disabled.
+    pub(crate) fn has_missed_changes(&self) -> bool {
+        self.missed().any(|missed| !missed.away.is_empty() || !missed.back.is_empty())
+    }
+
     /// Forgets what a reader has missed.
     pub(crate) fn forget_missed(&mut self, reader: &Label) {
         if let Some(extras) = self.extras.as_mut() {

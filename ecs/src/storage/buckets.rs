@@ -1,6 +1,6 @@
 //! A hash table of entity indices, in which a search usually reads one cache line.
 //!
-//! It holds 32 bits of each entry's hash, its *tag*, and no key: the caller tells whether an entity is the one that
+//! It holds a 32-bit hash for each entry, its *tag*, and no key: the caller tells whether an entity is the one that
 //! it wants. An entry whose own bucket is full goes to the next one that has room.
 
 use super::memory::{advise_huge_pages, prefetch};
@@ -9,29 +9,39 @@ use crate::util::bits::Bits;
 const PLACES: usize = 7;
 /// The table grows when its buckets have this many entries on average.
 const MOST_LOAD: usize = 5;
-const VACANT: u32 = 0;
+/// The mark of a vacant place.
+const VACANT: u8 = 0;
 
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
 struct Bucket {
-    /// The last tag is always vacant. It pads the array, so that all tags can be compared as two SIMD vectors.
-    tags: [u32; PLACES + 1],
+    /// Seven bits of each entry's tag, below a set bit. A search compares all the marks at once, as one word.
+    marks: [u8; PLACES],
+    /// How many entries went on to a later bucket because this one was full. If there are none, a search ends here. A
+    /// count that reaches its maximum stays there.
+    passed: u8,
+    tags: [u32; PLACES],
     entities: [u32; PLACES],
-    /// How many entries went on to a later bucket because this one was full. If there are none, a search ends here.
-    passed: u32,
 }
 
 impl Bucket {
+    /// The places that have this mark.
     #[inline(always)]
-    fn places_with(&self, tag: u32) -> Bits {
-        let matches = (0..=PLACES).map(|place| u32::from(self.tags[place] == tag) << place);
-        Bits(u64::from(matches.sum::<u32>()) & Bits::below(PLACES).0)
+    fn places_with(&self, mark: u8) -> impl Iterator<Item = usize> + use<> {
+        const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
+        let [a, b, c, d, e, f, g] = self.marks;
+        let word = u64::from_le_bytes([a, b, c, d, e, f, g, self.passed]);
+        let differences = word ^ u64::from_le_bytes([mark; 8]);
+        // The top bit of a byte stays clear only if the whole byte is zero.
+        let is_different = ((differences & LOW_BITS) + LOW_BITS) | differences;
+        Bits(!is_different & !LOW_BITS >> 8).map(|bit| bit / 8)
     }
 }
 
+/// The mark comes from the tag's high bits, since its low bits choose the bucket.
 #[inline(always)]
-fn tag_of(hash: u64) -> u32 {
-    ((hash >> 32) as u32).max(VACANT + 1)
+fn mark_of(tag: u32) -> u8 {
+    (tag >> 24) as u8 | 0x80
 }
 
 #[derive(Default)]
@@ -57,8 +67,8 @@ impl Buckets {
     fn search(&self, tag: u32, is_wanted: impl Fn(u32) -> bool) -> Option<(u32, usize, usize)> {
         for distance in 0..self.buckets.len() {
             let bucket = &self.buckets[self.number(tag, distance)];
-            for place in bucket.places_with(tag) {
-                if is_wanted(bucket.entities[place]) {
+            for place in bucket.places_with(mark_of(tag)) {
+                if bucket.tags[place] == tag && is_wanted(bucket.entities[place]) {
                     return Some((bucket.entities[place], distance, place));
                 }
             }
@@ -69,23 +79,23 @@ impl Buckets {
         None
     }
 
-    /// Prefetches the bucket in which a search for this hash begins.
+    /// Prefetches the bucket in which a search for this tag begins.
     #[inline(always)]
-    pub(super) fn prefetch(&self, hash: u64) {
-        prefetch(self.buckets.as_ptr().wrapping_add(self.number(tag_of(hash), 0)).cast());
+    pub(super) fn prefetch(&self, tag: u32) {
+        prefetch(self.buckets.as_ptr().wrapping_add(self.number(tag, 0)).cast());
     }
 
     #[inline(always)]
-    pub(super) fn find(&self, hash: u64, is_wanted: impl Fn(u32) -> bool) -> Option<u32> {
-        self.search(tag_of(hash), is_wanted).map(|(entity, ..)| entity)
+    pub(super) fn find(&self, tag: u32, is_wanted: impl Fn(u32) -> bool) -> Option<u32> {
+        self.search(tag, is_wanted).map(|(entity, ..)| entity)
     }
 
     #[inline]
-    pub(super) fn insert(&mut self, hash: u64, entity: u32) {
+    pub(super) fn insert(&mut self, tag: u32, entity: u32) {
         if self.len >= MOST_LOAD * self.buckets.len() {
             self.grow();
         }
-        self.place(tag_of(hash), entity);
+        self.place(tag, entity);
     }
 
     #[inline]
@@ -95,26 +105,27 @@ impl Buckets {
             let number = self.number(tag, distance);
             let bucket = &mut self.buckets[number];
             if let Some(place) = bucket.places_with(VACANT).next() {
+                bucket.marks[place] = mark_of(tag);
                 (bucket.tags[place], bucket.entities[place]) = (tag, entity);
                 return;
             }
-            bucket.passed += 1;
+            bucket.passed = bucket.passed.saturating_add(1);
         }
     }
 
-    /// Returns whether the entity was there under this hash.
+    /// Returns whether the entity was there under this tag.
     #[inline]
-    pub(super) fn remove(&mut self, hash: u64, entity: u32) -> bool {
-        let tag = tag_of(hash);
+    pub(super) fn remove(&mut self, tag: u32, entity: u32) -> bool {
         let Some((_, distance, place)) = self.search(tag, |other| other == entity) else {
             return false;
         };
         for earlier in 0..distance {
             let number = self.number(tag, earlier);
-            self.buckets[number].passed -= 1;
+            let passed = &mut self.buckets[number].passed;
+            *passed -= u8::from(*passed < u8::MAX);
         }
         let number = self.number(tag, distance);
-        self.buckets[number].tags[place] = VACANT;
+        self.buckets[number].marks[place] = VACANT;
         self.len -= 1;
         true
     }
@@ -126,10 +137,8 @@ impl Buckets {
         advise_huge_pages(buckets.as_mut_ptr().cast(), count * size_of::<Bucket>());
         buckets.resize(count, Bucket::default());
         for old in std::mem::replace(self, Self { buckets, len: 0 }).buckets {
-            for (tag, entity) in old.tags.into_iter().zip(old.entities) {
-                if tag != VACANT {
-                    self.place(tag, entity);
-                }
+            for place in (0..PLACES).filter(|&place| old.marks[place] != VACANT) {
+                self.place(old.tags[place], old.entities[place]);
             }
         }
     }
@@ -146,9 +155,9 @@ mod tests {
     #[test]
     fn it_finds_exactly_its_entries_however_their_hashes_collide() {
         let mut dice = rand_pcg::Pcg32::seed_from_u64(0);
-        for (range, hashes) in [(12, 1), (60, 3), (300, 40), (300, 300)] {
+        for (range, hashes) in [(12, 1), (60, 3), (300, 40), (300, 300), (600, 1)] {
             let (mut buckets, mut set) = (Buckets::default(), BTreeSet::new());
-            let hash = |entity: u32| u64::from(entity % hashes * 5) << 32;
+            let hash = |entity: u32| (entity % hashes).wrapping_mul(0x0100_0005);
             for _ in 0..2000 {
                 let entity = dice.random_range(0..range);
                 let found = buckets.find(hash(entity), |other| other == entity);

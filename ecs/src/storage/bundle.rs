@@ -1,11 +1,12 @@
 //! Several components, handled as one value.
 #![allow(unsafe_code)]
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 
 use super::any::AnyComponent;
 use super::table::Table;
 use crate::component::Component;
+use crate::entity::Entity;
 use crate::schema::{Archetype, ComponentType};
 use crate::util::tuples::for_each_tuple;
 
@@ -99,6 +100,18 @@ pub unsafe trait Parts: Sized + Send + 'static {
         None
     }
 
+    /// If the bundle is one relation that consists of one handle, that relation's type and the handle.
+    #[inline(always)]
+    fn sole_link(&self) -> Option<(ComponentType, Entity)> {
+        None
+    }
+
+    /// If the bundle is one indexed component, its type and its value.
+    #[inline(always)]
+    fn sole_indexed_value(&self) -> Option<(ComponentType, &dyn Any)> {
+        None
+    }
+
     /// Panics if a type appears twice. Optimised builds decide this while compiling.
     #[inline(always)]
     fn assert_distinct() {
@@ -159,6 +172,16 @@ unsafe impl<T: Component> Parts for T {
 
     fn each_value(self, visit: &mut impl FnMut(AnyComponent)) {
         visit(AnyComponent::managed(self));
+    }
+
+    #[inline(always)]
+    fn sole_link(&self) -> Option<(ComponentType, Entity)> {
+        self.sole_target().map(|target| (ComponentType::of::<T>(), target))
+    }
+
+    #[inline(always)]
+    fn sole_indexed_value(&self) -> Option<(ComponentType, &dyn Any)> {
+        T::INDEXED.then(|| (ComponentType::of::<T>(), self as _))
     }
 
     #[inline(always)]

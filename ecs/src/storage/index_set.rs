@@ -1,6 +1,9 @@
 //! A set of entity indices in ascending order.
 
 use std::collections::BTreeSet;
+use std::ops::Bound::{Excluded, Unbounded};
+
+use super::memory::prefetch;
 
 /// Up to this many members are stored inline, with no allocation. A map entry, with its key, then fills one cache line.
 const INLINE: usize = 13;
@@ -118,6 +121,21 @@ impl IndexSet {
         }
     }
 
+    /// The lowest member that is greater than `index`.
+    pub(super) fn first_after(&self, index: u32) -> Option<u32> {
+        let (list, tree) = self.parts();
+        let in_list = list.get(list.partition_point(|&member| member <= index));
+        in_list.or_else(|| tree.range((Excluded(index), Unbounded)).next()).copied()
+    }
+
+    /// Prefetches the members, if they are in a list on the heap.
+    #[inline]
+    pub(super) fn prefetch_members(&self) {
+        if let Self::Few(members) = self {
+            prefetch(members.as_ptr().cast());
+        }
+    }
+
     pub(crate) fn contains(&self, index: u32) -> bool {
         let (list, tree) = self.parts();
         list.binary_search(&index).is_ok() || tree.contains(&index)
@@ -157,6 +175,7 @@ mod tests {
                     assert_eq!(set.remove(index), tree.is_empty());
                 }
                 assert!(set.iter().eq(tree.iter().copied()));
+                assert_eq!(set.first_after(index), tree.range(index + 1..).next().copied());
                 assert_eq!(set.contains(index ^ 1), tree.contains(&(index ^ 1)));
             }
         }

@@ -7,14 +7,17 @@ use std::sync::{LazyLock, OnceLock};
 
 use ahash::HashMap;
 
+use super::batched::{BATCH, Batched};
 use super::index_set::IndexSet;
-use super::memory::CopyOnWrite;
+use super::memory::{CopyOnWrite, prefetch};
 use super::store::Storage;
 use super::tree::Parent;
 use crate::schema::ComponentType;
 
 /// Stands for no entity. No slot has this index.
 pub(crate) const NOBODY: u32 = u32::MAX;
+/// A batch of updates prefetches in an index of at least this many targets.
+const PREFETCHED_TARGETS: usize = 2048;
 
 /// The targets of each source. Most sources have one, which is then found with no hashing.
 #[derive(Clone, Default)]
@@ -25,6 +28,7 @@ struct Targets {
 }
 
 impl Targets {
+    #[inline]
     fn insert(&mut self, source: u32, target: u32) {
         if self.lowest.len() <= source as usize {
             self.lowest.resize(source as usize + 1, NOBODY);
@@ -51,12 +55,66 @@ impl Targets {
     }
 }
 
+/// The sources of each target. No set is empty.
+type Sources = HashMap<u32, IndexSet>;
+
+/// A link to add to [`Sources`], or to remove from it.
+#[derive(Clone, Copy)]
+struct Update {
+    target: u32,
+    source: u32,
+    is_added: bool,
+}
+
+impl Update {
+    #[inline(always)]
+    fn apply(self, all: &mut Sources) {
+        if self.is_added {
+            add_source(all, self.target, self.source);
+        } else {
+            remove_source(all, self.target, self.source);
+        }
+    }
+}
+
+#[inline]
+fn add_source(all: &mut Sources, target: u32, source: u32) {
+    all.entry(target).or_default().insert(source);
+}
+
+#[inline]
+fn remove_source(all: &mut Sources, target: u32, source: u32) {
+    if all.get_mut(&target).is_some_and(|sources| sources.remove(source)) {
+        all.remove(&target);
+    }
+}
+
+#[inline(never)]
+fn apply_all(all: &mut Sources, updates: &[Update]) {
+    // A small index stays in the CPU cache.
+    if all.len() >= PREFETCHED_TARGETS {
+        let mut sets = [IndexSet::empty(); BATCH];
+        for (set, update) in sets.iter_mut().zip(updates) {
+            *set = all.get(&update.target).unwrap_or(IndexSet::empty());
+            // A set may straddle two cache lines. The look-up has asked for the first.
+            prefetch(std::ptr::from_ref(*set).wrapping_add(1).cast::<u8>().wrapping_sub(1));
+        }
+        sets.iter().take(updates.len()).for_each(|set| set.prefetch_members());
+    }
+    updates.iter().for_each(|update| update.apply(all));
+}
+
 /// All the links of one type of relation.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Links {
-    /// The sources of each target. No set is empty.
-    sources: HashMap<u32, IndexSet>,
+    sources: Batched<Sources, Update>,
     targets: OnceLock<Targets>,
+}
+
+impl Clone for Links {
+    fn clone(&self) -> Self {
+        Self { sources: Batched::new(self.by_target().clone()), targets: self.targets.clone() }
+    }
 }
 
 /// The links of each type of relation that a space has had, sorted by the type's rank. A snapshot shares each type's
@@ -65,30 +123,65 @@ pub(crate) type AllLinks = Vec<(ComponentType, CopyOnWrite<Links>)>;
 
 impl Links {
     #[inline]
-    pub(crate) fn by_target(&self) -> &HashMap<u32, IndexSet> {
-        &self.sources
+    pub(crate) fn by_target(&self) -> &Sources {
+        self.sources.get(apply_all, || unreachable!("updating links does not panic"))
+    }
+
+    /// Applies an update at once, unless others are queued before it. Spawning and despawning read the index between
+    /// their updates, so starting a batch would only slow them down.
+    #[inline(always)]
+    fn update(&mut self, update: Update) {
+        match self.sources.current_mut() {
+            Some(sources) => update.apply(sources),
+            None => self.sources.queue(apply_all).push(update),
+        }
     }
 
     #[inline]
     pub(crate) fn link(&mut self, target: u32, source: u32) {
-        self.sources.entry(target).or_default().insert(source);
+        self.update(Update { target, source, is_added: true });
         if let Some(targets) = self.targets.get_mut() {
             targets.insert(source, target);
         }
     }
 
+    #[inline]
     pub(crate) fn unlink(&mut self, target: u32, source: u32) {
-        if self.sources.get_mut(&target).is_some_and(|sources| sources.remove(source)) {
-            self.sources.remove(&target);
-        }
+        self.update(Update { target, source, is_added: false });
         if let Some(targets) = self.targets.get_mut() {
             targets.remove(source, target);
         }
     }
 
+    /// Makes the next updates wait for a batch. Call it before a source's relation is replaced.
+    #[inline]
+    pub(crate) fn begin_batch(&mut self) {
+        self.sources.queue(apply_all);
+    }
+
+    /// Moves the link of a source that has at most one. Returns false, and does nothing, unless the map from sources
+    /// to targets exists and has that link.
+    #[inline(always)]
+    pub(crate) fn retarget(&mut self, source: u32, target: u32) -> bool {
+        let targets = self.targets.get_mut();
+        let Some(lowest) = targets.and_then(|all| all.lowest.get_mut(source as usize)) else {
+            return false;
+        };
+        if *lowest == NOBODY {
+            return false;
+        }
+        let old = Update { target: std::mem::replace(lowest, target), source, is_added: false };
+        let queue = self.sources.queue(apply_all);
+        queue.push(old);
+        queue.push(Update { target, source, is_added: true });
+        true
+    }
+
     /// Removes every link to a target, and returns their sources.
     pub(crate) fn unlink_all(&mut self, target: u32) -> IndexSet {
-        let sources = self.sources.remove(&target).unwrap_or_default();
+        self.by_target();
+        let all = self.sources.current_mut().expect("reading has applied the queued updates");
+        let sources = all.remove(&target).unwrap_or_default();
         if let Some(targets) = self.targets.get_mut() {
             sources.iter().for_each(|source| targets.remove(source, target));
         }
@@ -99,7 +192,7 @@ impl Links {
     fn targets(&self) -> &Targets {
         self.targets.get_or_init(|| {
             let mut targets = Targets::default();
-            for (&target, sources) in &self.sources {
+            for (&target, sources) in self.by_target() {
                 sources.iter().for_each(|source| targets.insert(source, target));
             }
             targets
@@ -113,7 +206,7 @@ impl Links {
 pub(crate) struct Graph<'s> {
     /// The storage, if this is the hierarchy. The other fields are then empty.
     tree: Option<&'s Storage>,
-    sources: &'s HashMap<u32, IndexSet>,
+    links: &'s Links,
     lowest: &'s [u32],
     /// `None` if no source has several targets.
     others: Option<&'s HashMap<u32, IndexSet>>,
@@ -134,7 +227,7 @@ impl<'s> Graph<'s> {
     pub(crate) fn of_links(links: &'s Links) -> Self {
         let Targets { lowest, others } = links.targets();
         let others = (!others.is_empty()).then_some(others);
-        Self { tree: None, sources: &links.sources, lowest, others }
+        Self { tree: None, links, lowest, others }
     }
 
     /// Whether any source has several targets.
@@ -149,10 +242,28 @@ impl<'s> Graph<'s> {
         self.lowest.get(source as usize).copied().unwrap_or(NOBODY)
     }
 
+    /// The same for all sources, by entity index. The slice may end before the last entity.
+    #[inline(always)]
+    pub(crate) fn lowest_targets(self) -> &'s [u32] {
+        self.lowest
+    }
+
     /// All but the lowest target of a source, if it has several.
     #[inline(always)]
     pub(crate) fn other_targets(self, source: u32) -> Option<&'s IndexSet> {
-        self.others?.get(&source)
+        /// Most relations have no such source, so the hashing is kept out of a join's loop.
+        #[cold]
+        #[inline(never)]
+        fn look_up(others: &HashMap<u32, IndexSet>, source: u32) -> Option<&IndexSet> {
+            others.get(&source)
+        }
+        look_up(self.others?, source)
+    }
+
+    /// The next of a source's targets in a relation, in ascending order.
+    #[inline(always)]
+    pub(crate) fn target_after(self, source: u32, target: u32) -> Option<u32> {
+        self.other_targets(source)?.first_after(target)
     }
 
     /// A source's targets, in ascending order.
@@ -177,7 +288,7 @@ impl<'s> Graph<'s> {
     #[inline]
     pub(crate) fn sources(self, target: u32) -> (usize, impl Iterator<Item = u32> + use<'s>) {
         let children = self.tree.map_or(&[][..], |tree| tree.children(tree.slots().entity(target)));
-        let sources = self.sources.get(&target).unwrap_or(IndexSet::empty());
+        let sources = self.links.by_target().get(&target).unwrap_or(IndexSet::empty());
         let all = children.iter().map(|child| child.index).chain(sources.iter());
         (children.len() + sources.len(), all)
     }

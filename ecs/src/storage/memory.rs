@@ -342,10 +342,15 @@ pub(crate) struct CopyOnWrite<T>(Arc<T>);
 impl<T: Clone> CopyOnWrite<T> {
     /// Like [`Arc::make_mut`], but faster. That function must allow for weak references, so it uses an atomic exchange,
     /// which makes the processor wait for every earlier cache miss.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn make_mut(&mut self) -> &mut T {
+        #[cold]
+        #[inline(never)]
+        fn unshare<T: Clone>(shared: &mut Arc<T>) -> &mut T {
+            Arc::make_mut(shared)
+        }
         if Arc::strong_count(&self.0) > 1 {
-            return Arc::make_mut(&mut self.0);
+            return unshare(&mut self.0);
         }
         fence(Ordering::Acquire);
         // SAFETY: this is the only strong reference, it is borrowed exclusively, and the type makes no weak ones. The

@@ -13,6 +13,7 @@
 
 mod absence;
 mod any;
+mod batched;
 mod buckets;
 mod bundle;
 mod caches;
@@ -25,6 +26,7 @@ mod links;
 mod list;
 #[cfg(feature = "save")]
 mod load;
+mod losses;
 #[cfg(feature = "save")]
 mod marks;
 mod memory;
@@ -58,6 +60,9 @@ pub use index::Requirement;
 pub(crate) use index_set::IndexSet;
 pub(crate) use links::{AllLinks, Graph, Links, NOBODY};
 #[cfg(feature = "save")]
+pub(crate) use losses::Loss;
+pub(crate) use losses::TypeKey;
+#[cfg(feature = "save")]
 pub use marks::{Owned, Replicated};
 pub(crate) use memory::{
     CACHE_LINE, CopyOnWrite, HUGE_BLOCK, SystemCell, prefetch, prefetch_all, prefetch_bytes,
@@ -76,6 +81,6 @@ pub use ticks::Ticks;
 pub(crate) use ticks::raise;
 pub(crate) use tree::{Address, NameIndex};
 pub use tree::{Name, Parent};
-pub(crate) use value_index::ValueIndex;
+pub(crate) use value_index::Holders;
 #[cfg(feature = "save")]
 pub(crate) use {load::Loading, stored::Filling};

@@ -65,6 +65,33 @@ impl<'s> Since<'s> {
         self.tick == 0 && self.catch_up == CatchUp::None
     }
 
+    /// Whether some of a table's entities may have been disabled at this look. Enabling an entity moves its row.
+    #[inline(always)]
+    fn may_have_missed_some_of(self, table: &Table) -> bool {
+        matches!(self.catch_up, CatchUp::Reader(_) | CatchUp::Mark) && table.reshaped > self.tick
+    }
+
+    /// The last look that saw a row's entity. It is an earlier one if the entity was disabled at this look.
+    #[inline]
+    pub(crate) fn of_row(self, table: &Table, row: usize) -> Self {
+        if !self.may_have_missed_some_of(table) {
+            return self.with_disabled();
+        }
+        let tick = self.storage.seen_up_to(table.indices()[row], self.tick, self.catch_up);
+        Self { tick, catch_up: CatchUp::None, ..self }
+    }
+
+    /// The rows of a table whose entities this look did not see, because they were disabled.
+    pub(crate) fn rows_catching_up(self, table: &'s Table) -> impl Iterator<Item = usize> {
+        let end = if self.may_have_missed_some_of(table) { table.len() } else { 0 };
+        let page_from = move |start: usize| {
+            let first = table.first_reshaped(start..end, self.after())?;
+            Some(first..end.min((first / PAGE + 1) * PAGE))
+        };
+        let pages = std::iter::successors(page_from(0), move |last| page_from(last.end));
+        pages.flatten().filter(move |&row| self.of_row(table, row).tick < self.tick)
+    }
+
     /// The look as a bound for searching the record of changes.
     #[inline(always)]
     pub(crate) fn after(self) -> After {

@@ -266,6 +266,20 @@ impl Storage {
         self.tables[at.table].truncate(last);
     }
 
+    /// Prefetches the value and the changed tick that replacing a tracked component will write, and returns whether
+    /// the row has such a component. Stores complete in order, so their cache misses would not overlap by themselves.
+    /// `is_sparse` is passed so that the optimiser sees a constant.
+    #[inline(always)]
+    pub(crate) fn prefetch_write(&self, at: Location, ty: ComponentType, is_sparse: bool) -> bool {
+        let table = &self.tables[at.table];
+        let Some(value) = table.value(ty, is_sparse, at.row) else { return false };
+        prefetch(value);
+        if let Some(ticks) = table.ticks_of(ty.id(), is_sparse) {
+            prefetch(ticks.changed(at.row, is_sparse).cast());
+        }
+        true
+    }
+
     /// Prefetches the memory that removing an entity will touch, `soon` removals from now: its row,
     /// and the slot of the row that will fill the gap.
     #[inline]

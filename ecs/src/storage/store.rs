@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::absence::Absences;
 use super::caches::Caches;
 use super::index::{Candidates, Requirements, TableIndex};
+use super::losses::Losses;
 use super::memory::{LazyBox, prefetch_all};
 use super::pages::Branch;
 use super::retire::Aging;
@@ -46,6 +47,7 @@ pub(super) struct StorageExtras {
     /// Whether there has ever been a table of disabled entities.
     pub has_disabled: bool,
     pub absences: Absences,
+    pub losses: Option<Box<Losses>>,
     /// See [`Storage::branch`] and [`Storage::rewound`].
     pub branch: Option<Branch>,
     pub rewound: u64,

@@ -2,6 +2,7 @@
 //!
 //! It keeps a key for each different value: the value's fields one after another, with no padding and no pointers.
 
+use std::any::Any;
 use std::ops::Range;
 
 use ahash::HashMap;
@@ -57,45 +58,53 @@ impl StructIndex {
     pub(super) fn of(storage: &Storage, ty: ComponentType) -> Self {
         let mut index = Self { ty, holders: HashMap::default() };
         for table in storage.tables().iter().filter(|table| table.holds(ty)) {
-            (0..table.len()).for_each(|row| index.add(storage, table, row));
+            for (row, &holder) in table.indices().iter().enumerate() {
+                index.add(storage, holder, table, row);
+            }
         }
         index
     }
 
-    /// The key of a row's value, and its entity's index. A value that cannot be read, such as text that is not
-    /// UTF-8, is in no index.
-    fn holding(&self, table: &Table, row: usize) -> Option<(Vec<u8>, u32)> {
-        let holder = *table.indices().get(row)?;
-        Some((key_of(&table.any_in_row(self.ty, row)?.value().ok()?), holder))
+    /// The key of a row's value. A value that cannot be read, such as text that is not UTF-8, is in no index.
+    fn key_in(&self, table: &Table, row: usize) -> Option<Vec<u8>> {
+        Some(key_of(&table.any_in_row(self.ty, row)?.value().ok()?))
     }
 }
 
 impl AnyIndex for StructIndex {
-    fn add(&mut self, _: &Storage, table: &Table, row: usize) {
-        if let Some((key, holder)) = self.holding(table, row) {
+    fn add(&mut self, _: &Storage, holder: u32, table: &Table, row: usize) {
+        if let Some(key) = self.key_in(table, row) {
             self.holders.entry(key).or_default().insert(holder);
         }
     }
 
-    fn remove(&mut self, _: &Storage, table: &Table, row: usize) {
-        let Some((key, holder)) = self.holding(table, row) else { return };
+    fn remove(&mut self, _: &Storage, holder: u32, table: &Table, row: usize) {
+        let Some(key) = self.key_in(table, row) else { return };
         let is_empty = self.holders.get_mut(&key).is_some_and(|holders| holders.remove(holder));
         if is_empty {
             self.holders.remove(&key);
         }
     }
 
+    fn replace(&mut self, _: &Storage, _: u32, _: &Table, _: usize, _: &dyn Any) {
+        unreachable!("a type that is defined at run time has no Rust values")
+    }
+
     fn mend(&mut self, from: &Storage, to: &Storage, stretches: &[(usize, Range<usize>)]) {
         // All removals come first, since an entity may have moved from one stretch to another.
-        type Change = fn(&mut StructIndex, &Storage, &Table, usize);
+        type Change = fn(&mut StructIndex, &Storage, u32, &Table, usize);
         for (storage, change) in [(from, Self::remove as Change), (to, Self::add)] {
             for (number, rows) in stretches {
-                if let Some(table) = storage.tables().get(*number) {
-                    (rows.start..rows.end.min(table.len()))
-                        .for_each(|row| change(self, storage, table, row));
+                let Some(table) = storage.tables().get(*number) else { continue };
+                for row in rows.start..rows.end.min(table.len()) {
+                    change(self, storage, table.indices()[row], table, row);
                 }
             }
         }
+    }
+
+    fn for_reading(&self, _: &Storage) -> &dyn Any {
+        self
     }
 
     fn holders_of_any(&self, _: &Storage, value: &AnyComponent) -> Vec<u32> {

@@ -95,6 +95,32 @@ impl<'t> Ticks<'t> {
         unsafe { slice::from_raw_parts(self.lanes[Self::CHANGED], self.len) }
     }
 
+    /// When a row's value was added, if it has one. Queries never write this tick, so reading it needs no access to
+    /// the column.
+    #[inline]
+    pub(crate) fn added(self, row: usize) -> Option<u64> {
+        if !self.has_value(row) {
+            return None;
+        }
+        let tick = match self.sparse {
+            Some(column) => column.tick_cells(row)?.cast::<u64>().wrapping_add(Self::ADDED),
+            None => self.lanes[Self::ADDED].wrapping_add(row),
+        };
+        // SAFETY: the row has a value, so its ticks are initialised. The added tick is written only through an
+        // exclusive borrow of the table.
+        Some(unsafe { tick.read() })
+    }
+
+    /// The first of `rows` in whose page a value may have been added after a tick.
+    pub(crate) fn first_maybe_added(self, rows: Range<usize>, tick: u64) -> Option<usize> {
+        match self.sparse {
+            _ if self.latest.load(Relaxed) <= tick => None,
+            Some(_) => self.first_news(rows, After::Tick(tick)),
+            // A value that is not sparse is added only as its row arrives.
+            None => self.table.first_reshaped(rows, After::Tick(tick)),
+        }
+    }
+
     /// When a row's value was [added](Self::ADDED) and [changed](Self::CHANGED), or zeros if it has none.
     #[inline]
     pub(crate) fn of_row(self, row: usize) -> [u64; 2] {

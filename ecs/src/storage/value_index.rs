@@ -12,10 +12,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
 use ahash::{HashMap, RandomState};
+use smallvec::SmallVec;
 
 use super::any::AnyComponent;
+use super::batched::{BATCH, Batched};
 use super::buckets::Buckets;
 use super::index_set::IndexSet;
+use super::links::NOBODY;
 use super::memory::{LazyBox, prefetch};
 use super::slots::Location;
 use super::store::Storage;
@@ -23,7 +26,9 @@ use super::struct_index::StructIndex;
 use super::table::Table;
 use crate::component::Component;
 use crate::component::descriptor::Description;
+use crate::entity::Entity;
 use crate::schema::ComponentType;
+use crate::util::bits::WORD;
 
 /// Makes the index of one type from a storage's tables.
 type Build = fn(&Storage) -> Box<dyn AnyIndex>;
@@ -38,33 +43,124 @@ impl<T: Component + Hash + Eq> Description<T> {
 }
 
 /// The holders of each value, by their entity indices. It keeps no values, but compares those in the tables.
-pub(crate) struct ValueIndex<T> {
+pub(crate) struct Holders<T> {
     hasher: RandomState,
-    /// The lowest holder of each value, under the value's hash.
+    /// The lowest holder of each value, under the value's tag.
     lowest: Buckets,
     /// The remaining holders of each value that has several, by the lowest.
     others: HashMap<u32, IndexSet>,
     ty: PhantomData<fn(&T)>,
 }
 
-impl<T: Component + Hash + Eq> ValueIndex<T> {
-    fn of(storage: &Storage) -> Self {
-        let (hasher, lowest, others, ty) = Default::default();
-        let mut index = Self { hasher, lowest, others, ty };
+/// A value that an entity has gained or lost.
+#[derive(Clone, Copy)]
+struct Update {
+    holder: u32,
+    tag: u32,
+    is_gain: bool,
+}
+
+/// The [`Holders`] of one type, and the updates that wait to be applied to them.
+struct ValueIndex<T> {
+    hasher: RandomState,
+    holders: Batched<Holders<T>, Update>,
+}
+
+/// A 32-bit hash of a value.
+#[inline(always)]
+fn tag_of(hasher: &RandomState, value: &impl Hash) -> u32 {
+    hasher.hash_one(value) as u32
+}
+
+impl<T: Component + Hash + Eq> Holders<T> {
+    fn of(storage: &Storage, hasher: &RandomState) -> Self {
+        let (lowest, others, ty) = Default::default();
+        let mut holders = Self { hasher: hasher.clone(), lowest, others, ty };
         for table in storage.tables().iter().filter(|table| table.holds(ComponentType::of::<T>())) {
-            (0..table.len()).for_each(|row| index.add(storage, table, row));
+            for (value, holder) in (0..table.len()).filter_map(|row| holding::<T>(table, row)) {
+                holders.add(storage, holder, tag_of(hasher, value));
+            }
         }
-        index
+        holders
+    }
+
+    /// Adds an entity under the value that it has in `storage`, whose tag this is.
+    #[inline]
+    fn add(&mut self, storage: &Storage, holder: u32, tag: u32) {
+        let has_same_value = |other| value_of::<T>(storage, other) == value_of(storage, holder);
+        match self.lowest.find(tag, has_same_value) {
+            None => self.lowest.insert(tag, holder),
+            Some(lowest) if lowest < holder => {
+                self.others.entry(lowest).or_default().insert(holder)
+            }
+            Some(lowest) if lowest > holder => {
+                let mut others = self.others.remove(&lowest).unwrap_or_default();
+                others.insert(lowest);
+                self.others.insert(holder, others);
+                self.lowest.remove(tag, lowest);
+                self.lowest.insert(tag, holder);
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// Removes an entity whose value had this tag. It reads no value, since that may be gone.
+    #[inline]
+    fn remove(&mut self, holder: u32, tag: u32) {
+        if self.lowest.remove(tag, holder) {
+            if !self.others.is_empty()
+                && let Some(mut others) = self.others.remove(&holder)
+            {
+                let next = others.iter().next().expect("no set is empty");
+                self.lowest.insert(tag, next);
+                if !others.remove(next) {
+                    self.others.insert(next, others);
+                }
+            }
+            return;
+        }
+        let has_holder = |lowest| self.others.get(&lowest).is_some_and(|set| set.contains(holder));
+        if let Some(lowest) = self.lowest.find(tag, has_holder)
+            && self.others.get_mut(&lowest).is_some_and(|others| others.remove(holder))
+        {
+            self.others.remove(&lowest);
+        }
+    }
+
+    /// Applies a batch of updates. The losses come first, so that every holder that a gain is compared with has the
+    /// value under which it is listed.
+    #[inline(never)]
+    fn apply(&mut self, storage: &Storage, updates: &[Update]) {
+        updates.iter().for_each(|update| self.lowest.prefetch(update.tag));
+        let mut gains = SmallVec::<[Update; BATCH]>::new();
+        // A bit for the low bits of each index in `gains`, which saves most searches of that list.
+        let mut gainers = [0_u64; 16];
+        for &update in updates {
+            let Update { holder, tag, is_gain } = update;
+            let (word, bit) =
+                (&mut gainers[holder as usize / WORD % 16], 1 << (holder as usize % WORD));
+            if is_gain {
+                *word |= bit;
+                gains.push(update);
+            } else {
+                if *word & bit != 0 {
+                    gains.retain(|gain| gain.holder != holder);
+                }
+                self.remove(holder, tag);
+            }
+        }
+        gains.iter().for_each(|gain| self.add(storage, gain.holder, gain.tag));
     }
 
     /// The lowest holder of a value in the storage that this is the index of.
     #[inline(always)]
     pub(crate) fn lowest(&self, storage: &Storage, value: &T) -> Option<u32> {
-        self.lowest.find(self.hasher.hash_one(value), |holder| has_value(storage, holder, value))
+        let tag = tag_of(&self.hasher, value);
+        self.lowest.find(tag, |holder| value_of(storage, holder) == Some(value))
     }
 
     /// Calls `found` with the lowest holder of each value. A look-up waits for a bucket, a slot and a value in turn, so
-    /// each of these is asked for in a whole group of look-ups before any is needed.
+    /// each of these is prefetched for a whole group of look-ups before any is needed.
     #[inline]
     pub(crate) fn lowest_of_each(
         &self,
@@ -72,34 +168,43 @@ impl<T: Component + Hash + Eq> ValueIndex<T> {
         values: &[T],
         mut found: impl FnMut(Option<u32>),
     ) {
-        const GROUP: usize = 32;
+        const GROUP: usize = 64;
+        let (mut tags, mut guesses, mut held) = ([0; GROUP], [NOBODY; GROUP], [None; GROUP]);
         for values in values.chunks(GROUP) {
-            let (mut hashes, mut guesses) = ([0; GROUP], [None; GROUP]);
-            for (hash, value) in hashes.iter_mut().zip(values) {
-                *hash = self.hasher.hash_one(value);
-                self.lowest.prefetch(*hash);
+            for (tag, value) in tags.iter_mut().zip(values) {
+                *tag = tag_of(&self.hasher, value);
+                self.lowest.prefetch(*tag);
             }
-            for (guess, &hash) in guesses.iter_mut().zip(&hashes[..values.len()]) {
-                *guess = self
-                    .lowest
-                    .find(hash, |_| true)
-                    .inspect(|&holder| storage.slots().prefetch(holder));
+            for (guess, &tag) in guesses.iter_mut().zip(&tags[..values.len()]) {
+                *guess = self.lowest.find(tag, |_| true).unwrap_or(NOBODY);
+                storage.slots().prefetch(*guess);
             }
-            let held = guesses.map(|guess| {
-                let (table, row) = storage.row_at(guess?)?;
-                table.get::<T>(row).inspect(|&value| prefetch(std::ptr::from_ref(value).cast()))
-            });
-            for ((value, guess), held) in values.iter().zip(guesses).zip(held) {
-                // Another value may have the same bits of hash.
-                let is_wrong = guess.is_some() && held != Some(value);
-                found(if is_wrong { self.lowest(storage, value) } else { guess });
+            for (held, &guess) in held.iter_mut().zip(&guesses[..values.len()]) {
+                *held = value_of::<T>(storage, guess);
+                if let Some(value) = *held {
+                    prefetch(std::ptr::from_ref(value).cast());
+                }
+            }
+            for ((value, &guess), &held) in values.iter().zip(&guesses).zip(&held) {
+                found(match held {
+                    None => None,
+                    Some(held) if held == value => Some(guess),
+                    // Another value has the same tag.
+                    Some(_) => self.lowest_after_collision(storage, value),
+                });
             }
         }
     }
 
+    #[cold]
+    #[inline(never)]
+    fn lowest_after_collision(&self, storage: &Storage, value: &T) -> Option<u32> {
+        self.lowest(storage, value)
+    }
+
     /// The holders of a value, in ascending order.
     #[inline]
-    pub(crate) fn holders<'a>(
+    pub(crate) fn all<'a>(
         &'a self,
         storage: &Storage,
         value: &T,
@@ -110,9 +215,32 @@ impl<T: Component + Hash + Eq> ValueIndex<T> {
     }
 }
 
+impl<T: Component + Hash + Eq> ValueIndex<T> {
+    fn of(storage: &Storage) -> Self {
+        let hasher = RandomState::new();
+        Self { holders: Batched::new(Holders::of(storage, &hasher)), hasher }
+    }
+
+    #[inline]
+    fn holders(&self, storage: &Storage) -> &Holders<T> {
+        let rebuild = || Holders::of(storage, &self.hasher);
+        self.holders.get(|holders, updates| holders.apply(storage, updates), rebuild)
+    }
+
+    /// Queues an update for a row's value, if it has one.
+    #[inline]
+    fn queue(&mut self, storage: &Storage, holder: u32, table: &Table, row: usize, is_gain: bool) {
+        let Some(value) = table.get::<T>(row) else { return };
+        let queue = self.holders.queue(|holders, updates| holders.apply(storage, updates));
+        queue.push(Update { holder, tag: tag_of(&self.hasher, value), is_gain });
+    }
+}
+
+/// The value of the entity with this index.
 #[inline(always)]
-fn has_value<T: Component + Eq>(storage: &Storage, holder: u32, value: &T) -> bool {
-    storage.row_at(holder).is_some_and(|(table, row)| table.get(row) == Some(value))
+fn value_of<T: Component>(storage: &Storage, holder: u32) -> Option<&T> {
+    let (table, row) = storage.row_at(holder)?;
+    table.get(row)
 }
 
 /// The value in a row, with its entity's index.
@@ -122,88 +250,95 @@ fn holding<T: Component>(table: &Table, row: usize) -> Option<(&T, u32)> {
 }
 
 /// A [`ValueIndex`] of any type.
-pub(super) trait AnyIndex: Any + Send + Sync {
-    /// Takes in a row's value, if it has one.
-    fn add(&mut self, storage: &Storage, table: &Table, row: usize);
-    /// Forgets a row's value, if it has one.
-    fn remove(&mut self, storage: &Storage, table: &Table, row: usize);
+pub(super) trait AnyIndex: Send + Sync {
+    /// Adds a row's value, if it has one. `holder` is the row's entity index, which would be a cache miss to read.
+    fn add(&mut self, storage: &Storage, holder: u32, table: &Table, row: usize);
+    /// Removes a row's value, if it has one.
+    fn remove(&mut self, storage: &Storage, holder: u32, table: &Table, row: usize);
+    /// Moves a row from its value to the `new` one, which the row must have before the index is next used.
+    fn replace(&mut self, storage: &Storage, holder: u32, table: &Table, row: usize, new: &dyn Any);
     /// Becomes the index of `to`, which differs from `from` only in these stretches of rows.
     fn mend(&mut self, from: &Storage, to: &Storage, stretches: &[(usize, Range<usize>)]);
+    /// The index with every update applied. For a Rust type, that is its [`Holders`].
+    fn for_reading(&self, storage: &Storage) -> &dyn Any;
     fn holders_of_any(&self, storage: &Storage, value: &AnyComponent) -> Vec<u32>;
     fn is_index_of(&self, storage: &Storage) -> bool;
 }
 
 impl<T: Component + Hash + Eq> AnyIndex for ValueIndex<T> {
-    fn add(&mut self, storage: &Storage, table: &Table, row: usize) {
-        let Some((value, holder)) = holding::<T>(table, row) else { return };
-        let hash = self.hasher.hash_one(value);
-        match self.lowest.find(hash, |other| has_value(storage, other, value)) {
-            None => self.lowest.insert(hash, holder),
-            Some(lowest) if lowest < holder => {
-                self.others.entry(lowest).or_default().insert(holder)
-            }
-            Some(lowest) if lowest > holder => {
-                let mut others = self.others.remove(&lowest).unwrap_or_default();
-                others.insert(lowest);
-                self.others.insert(holder, others);
-                self.lowest.remove(hash, lowest);
-                self.lowest.insert(hash, holder);
-            }
-            Some(_) => {}
-        }
+    fn add(&mut self, storage: &Storage, holder: u32, table: &Table, row: usize) {
+        self.queue(storage, holder, table, row, true);
     }
 
-    fn remove(&mut self, storage: &Storage, table: &Table, row: usize) {
-        let Some((value, holder)) = holding::<T>(table, row) else { return };
-        let hash = self.hasher.hash_one(value);
-        if self.lowest.remove(hash, holder) {
-            let Some(mut others) = self.others.remove(&holder) else { return };
-            let next = others.iter().next().expect("no set is empty");
-            self.lowest.insert(hash, next);
-            if !others.remove(next) {
-                self.others.insert(next, others);
-            }
-        } else if let Some(lowest) = self.lowest(storage, value)
-            && self.others.get_mut(&lowest).is_some_and(|others| others.remove(holder))
-        {
-            self.others.remove(&lowest);
-        }
+    fn remove(&mut self, storage: &Storage, holder: u32, table: &Table, row: usize) {
+        self.queue(storage, holder, table, row, false);
+    }
+
+    fn replace(
+        &mut self,
+        storage: &Storage,
+        holder: u32,
+        table: &Table,
+        row: usize,
+        new: &dyn Any,
+    ) {
+        let old = table.get::<T>(row).expect("the row has a value");
+        let new = new.downcast_ref::<T>().expect("the value has the index's type");
+        let queue = self.holders.queue(|holders, updates| holders.apply(storage, updates));
+        queue.push(Update { holder, tag: tag_of(&self.hasher, old), is_gain: false });
+        queue.push(Update { holder, tag: tag_of(&self.hasher, new), is_gain: true });
     }
 
     fn mend(&mut self, from: &Storage, to: &Storage, stretches: &[(usize, Range<usize>)]) {
+        self.holders(from);
+        let holders = self.holders.current_mut().expect("reading has applied the queued updates");
         // All removals come first, so that the holders which are left have the same values in both storages.
-        type Change<T> = fn(&mut ValueIndex<T>, &Storage, &Table, usize);
-        let passes: [(_, _, Change<T>); 2] = [(from, to, Self::remove), (to, from, Self::add)];
-        for (storage, other, change) in passes {
-            for (number, rows) in stretches {
-                let Some(table) = storage.tables().get(*number) else { continue };
-                if !table.holds(ComponentType::of::<T>()) {
-                    continue;
-                }
-                let twin = other.tables().get(*number);
-                for row in rows.start..rows.end.min(table.len()) {
-                    if holding::<T>(table, row) != twin.and_then(|twin| holding(twin, row)) {
-                        change(self, storage, table, row);
-                    }
-                }
-            }
+        for (value, holder) in differing::<T>(from, to, stretches) {
+            holders.remove(holder, tag_of(&self.hasher, value));
+        }
+        for (value, holder) in differing::<T>(to, from, stretches) {
+            holders.add(to, holder, tag_of(&self.hasher, value));
         }
     }
 
+    fn for_reading(&self, storage: &Storage) -> &dyn Any {
+        self.holders(storage)
+    }
+
     fn holders_of_any(&self, storage: &Storage, value: &AnyComponent) -> Vec<u32> {
-        value.downcast_ref().into_iter().flat_map(|value| self.holders(storage, value)).collect()
+        let holders = self.holders(storage);
+        value.downcast_ref().into_iter().flat_map(|value| holders.all(storage, value)).collect()
     }
 
     fn is_index_of(&self, storage: &Storage) -> bool {
-        let fresh = Self::of(storage);
+        let (own, fresh) = (self.holders(storage), Holders::<T>::of(storage, &self.hasher));
         let mut values = storage.entities().filter_map(|entity| storage.get::<T>(entity));
         let has_same_others = |(lowest, others): (&u32, &IndexSet)| {
-            self.others.get(lowest).is_some_and(|own| own.iter().eq(others.iter()))
+            own.others.get(lowest).is_some_and(|own| own.iter().eq(others.iter()))
         };
-        (self.lowest.len(), self.others.len()) == (fresh.lowest.len(), fresh.others.len())
-            && values.all(|value| self.lowest(storage, value) == fresh.lowest(storage, value))
+        (own.lowest.len(), own.others.len()) == (fresh.lowest.len(), fresh.others.len())
+            && values.all(|value| own.lowest(storage, value) == fresh.lowest(storage, value))
             && fresh.others.iter().all(has_same_others)
     }
+}
+
+/// The values and holders in some stretches of a storage's rows, except those that `other` has in the same rows.
+fn differing<'s, T: Component + Eq>(
+    storage: &'s Storage,
+    other: &'s Storage,
+    stretches: &'s [(usize, Range<usize>)],
+) -> impl Iterator<Item = (&'s T, u32)> {
+    let in_stretch = move |(number, rows): &(usize, Range<usize>)| {
+        let (table, twin) = (storage.tables().get(*number)?, other.tables().get(*number));
+        if !table.holds(ComponentType::of::<T>()) {
+            return None;
+        }
+        Some((rows.start..rows.end.min(table.len())).filter_map(move |row| {
+            let own = holding::<T>(table, row)?;
+            (Some(own) != twin.and_then(|twin| holding(twin, row))).then_some(own)
+        }))
+    };
+    stretches.iter().filter_map(in_stretch).flatten()
 }
 
 /// The indexes of a storage. It is a linked list so that systems which run side by side can each add to it.
@@ -243,8 +378,8 @@ impl Storage {
 
     /// The index of an indexed type.
     #[inline]
-    pub(crate) fn value_index<T: Component>(&self) -> &ValueIndex<T> {
-        let index: &dyn Any = self.any_index(ComponentType::of::<T>());
+    pub(crate) fn value_index<T: Component>(&self) -> &Holders<T> {
+        let index = self.any_index(ComponentType::of::<T>()).for_reading(self);
         index.downcast_ref().expect("an index is of the type that it is listed under")
     }
 
@@ -293,15 +428,22 @@ impl Storage {
             }
             next = entry.next.as_mut();
         }
-        self.extras.get_or_insert_default().caches.get_or_insert_default().indexes = list;
+        let caches = self.extras.get_or_insert_default().caches.get_or_insert_default();
+        // The placeholder is still empty. Forgetting it saves a call of the list's recursive destructor.
+        std::mem::forget(std::mem::replace(&mut caches.indexes, list));
     }
 
     /// Tells the indexes of the values that a row has just got, of the types for which `gains` holds.
     #[inline]
-    pub(crate) fn index_values(&mut self, at: Location, gains: impl Fn(ComponentType) -> bool) {
+    pub(crate) fn index_values(
+        &mut self,
+        holder: Entity,
+        at: Location,
+        gains: impl Fn(ComponentType) -> bool,
+    ) {
         self.change_indexes(|storage, ty, index| {
             if gains(ty) {
-                index.add(storage, &storage.tables[at.table], at.row);
+                index.add(storage, holder.index, &storage.tables[at.table], at.row);
             }
         });
     }
@@ -310,12 +452,29 @@ impl Storage {
     #[inline]
     pub(crate) fn unindex_values(
         &mut self,
+        holder: Entity,
         at: Location,
         loses: impl Fn(&Self, ComponentType) -> bool,
     ) {
         self.change_indexes(|storage, ty, index| {
             if loses(storage, ty) {
-                index.remove(storage, &storage.tables[at.table], at.row);
+                index.remove(storage, holder.index, &storage.tables[at.table], at.row);
+            }
+        });
+    }
+
+    /// Tells the index of a Rust type that a row's value is about to be replaced by `new`.
+    #[inline(always)]
+    pub(crate) fn reindex_value(
+        &mut self,
+        holder: Entity,
+        at: Location,
+        ty: ComponentType,
+        new: &dyn Any,
+    ) {
+        self.change_indexes(|storage, other, index| {
+            if other == ty {
+                index.replace(storage, holder.index, &storage.tables[at.table], at.row, new);
             }
         });
     }

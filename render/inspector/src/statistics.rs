@@ -29,7 +29,8 @@ impl Statistics {
     }
 
     pub fn show(&self, ui: &mut Ui, space: &Space) {
-        let total: f64 = self.times.iter().map(|(_, time)| time).sum();
+        // The `sum` of no floats is negative zero, which would be shown with its sign.
+        let total = self.times.iter().fold(0.0, |total, (_, time)| total + time);
         CollapsingHeader::new(format!("Systems: {:.3} ms", total * 1e3)).id_salt("systems").show(
             ui,
             |ui| {

@@ -1,5 +1,6 @@
 //! Which colliders touch, and which contacts began or ended at the last detection. This is simulated state.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -42,6 +43,11 @@ pub struct Contacts {
     /// entity which is cloned or comes from another space does not inherit a previous position.
     #[serde(default)]
     pub(super) swept: Vec<(Entity, Vec3)>,
+    /// The entities that were given `Swept` since the last detection, each with the local translation at which its
+    /// first path starts, if it has one.
+    /// The key is the entity's index, so the map stays bounded in a space that never detects collisions.
+    #[serde(default)]
+    pub(super) newly_swept: BTreeMap<u32, (Entity, Option<Vec3>)>,
 }
 
 impl Contacts {

@@ -125,7 +125,7 @@ pub fn detect_collisions(space: &mut Space) {
         let invalid = LeftOut::tally(search.invalid());
         search.left_out.check(space, "Collider", invalid);
     }
-    let paths = swept::take_paths(space, &mut contacts.swept);
+    let paths = swept::take_paths(space, &mut contacts);
     // This runs even if no collider has changed, since a restore may have brought back other contacts.
     let has_advanced = search.touching().is_some_and(|touching| {
         let meetings = swept::meetings(&paths, search.grove(), &contacts);

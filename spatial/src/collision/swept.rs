@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use glam::Vec3;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use spaces_ecs::__private::Arrival;
 use spaces_ecs::{Component, Entity, Error, Space};
 
 use super::collider::{Collider, Filter};
@@ -36,7 +37,12 @@ const END: f32 = 1.0 + 8.0 * f32::EPSILON;
 /// entity to where the next one does. Two swept colliders touch only if they are at one place at one time. Any other
 /// collider counts as having stood where it is now, and all keep their present rotation and scale.
 ///
-/// An entity that is new to the space has no path before its first detection, unless it is given a `start`.
+/// The first path starts where the entity was when it was spawned or given this component. To teleport an entity, move
+/// it and then insert the component again, or set `start`. Some entities can be put in place first:
+///
+/// - One that comes from a prefab or a template, or has no `Transform` yet, starts where it is when the system or script
+///   that spawned it ends. If it is spawned outside any system, and at the origin, it has no first path.
+/// - One that was cloned or transferred has no first path.
 ///
 /// ```
 /// use spaces_ecs::Space;
@@ -44,7 +50,7 @@ const END: f32 = 1.0 + 8.0 * f32::EPSILON;
 ///
 /// let mut range = Space::new("range");
 /// let tip = Collider::new(Shape::Sphere(0.5));
-/// let arrow = range.spawn((Transform::IDENTITY, tip, Swept::starting_at(Vec3::ZERO)));
+/// let arrow = range.spawn((Transform::IDENTITY, tip, Swept::default()));
 /// range.spawn((Transform::from_translation(Vec3::X * 26.0), Collider::default()));
 ///
 /// range.get_mut::<Transform>(arrow)?.translation.x += 100.0;
@@ -54,11 +60,12 @@ const END: f32 = 1.0 + 8.0 * f32::EPSILON;
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[component(__on_insert = note_start)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Swept {
     /// Where in the world the next path starts, if not where the last one ended. The next detection resets it to
-    /// `None`. Set it when you spawn the entity, and when you teleport it.
+    /// `None`. Set it when you teleport the entity.
     pub start: Option<Vec3>,
 }
 
@@ -67,6 +74,35 @@ impl Swept {
     pub const fn starting_at(position: Vec3) -> Self {
         Self { start: Some(position) }
     }
+}
+
+/// Notes where an entity is as it is given [`Swept`], since it may move before a detection first sees it. The translation
+/// is kept as a local one, because an entity often gets its parent just after it is spawned. Returns whether the entity
+/// may have yet to be put in place, so that this must be called again when the current system ends.
+fn note_start(space: &mut Space, entity: Entity, arrival: Arrival) -> bool {
+    let mut start = space.get::<Transform>(entity).ok().map(|transform| transform.translation);
+    if arrival == Arrival::Instantiated && start == Some(Vec3::ZERO) {
+        start = None;
+    }
+    if space.resource::<Contacts>().is_none() {
+        space.insert_resource(Contacts::default());
+    }
+    let starts = &mut space.resource_mut::<Contacts>().expect("it was just inserted").newly_swept;
+    // If the entity is no longer listed, the system has already detected collisions with it.
+    if arrival != Arrival::SystemEnded || starts.contains_key(&entity.index()) {
+        starts.insert(entity.index(), (entity, start));
+    }
+    start.is_none() || arrival == Arrival::Instantiated
+}
+
+/// Where in the world an entity would be with another local translation. It is at `position` with its own.
+fn position_with(space: &Space, entity: Entity, translation: Vec3, position: Vec3) -> Vec3 {
+    if space.get::<Transform>(entity).is_ok_and(|own| own.translation == translation) {
+        return position;
+    }
+    let parent = space.parent(entity).ok().flatten();
+    let above = parent.and_then(|parent| world_transform(space, parent).ok());
+    above.map_or(translation, |above| above.transform_point3(translation))
 }
 
 /// When and where two colliders met, of which at least one is [`Swept`] and has moved.
@@ -134,9 +170,10 @@ impl Path {
     }
 }
 
-/// The paths of the swept colliders that have moved, by ascending entity. `positions` holds each swept collider's
-/// position at the last detection, and is updated to the current positions.
-pub(super) fn take_paths(space: &mut Space, positions: &mut Vec<(Entity, Vec3)>) -> Vec<Path> {
+/// The paths of the swept colliders that have moved, by ascending entity. This also updates the positions that
+/// `contacts` keeps for the next detection.
+pub(super) fn take_paths(space: &mut Space, contacts: &mut Contacts) -> Vec<Path> {
+    let (positions, newly_swept) = (&mut contacts.swept, std::mem::take(&mut contacts.newly_swept));
     // The positions are already sorted, unless copying the space has replaced some dead entities with dangling
     // handles.
     positions.sort_unstable_by_key(|&(entity, _)| entity);
@@ -151,8 +188,16 @@ pub(super) fn take_paths(space: &mut Space, positions: &mut Vec<(Entity, Vec3)>)
         }
         let end = Vec3::from(world.translation);
         positions.push((entity, end));
-        let known = before.binary_search_by_key(&entity, |&(entity, _)| entity).ok();
-        let start = swept.start.or(known.map(|position| before[position].1)).unwrap_or(end);
+        let start = if let Some(start) = swept.start {
+            start
+        } else if let Some(&(owner, translation)) = newly_swept.get(&entity.index())
+            && owner == entity
+        {
+            translation.map_or(end, |translation| position_with(space, entity, translation, end))
+        } else {
+            let known = before.binary_search_by_key(&entity, |&(entity, _)| entity);
+            known.map_or(end, |position| before[position].1)
+        };
         if start == end {
             continue;
         }

@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
-use spaces_ecs::save;
+use spaces_ecs::{AnyComponent, Template, save};
 use spaces_spatial::glam::{Vec3, vec3};
 use spaces_spatial::{
     Aabb, Collider, CollisionBegan, Contacts, Shape, Swept, Transform, detect_collisions,
@@ -28,12 +28,7 @@ fn at(x: f32) -> Transform {
 }
 
 fn bullet(x: f32, speed: f32) -> (Transform, Collider, Swept, Velocity) {
-    (
-        at(x),
-        Collider::new(Shape::Sphere(0.5)),
-        Swept::starting_at(Vec3::X * x),
-        Velocity(Vec3::X * speed),
-    )
+    (at(x), Collider::new(Shape::Sphere(0.5)), Swept::default(), Velocity(Vec3::X * speed))
 }
 
 fn sheet(x: f32) -> (Transform, Collider) {
@@ -59,9 +54,7 @@ fn swept_spheres_agree_with_a_loop_over_all_pairs() {
             }
             all.push((entity, start, velocity, radius, collider));
         }
-        detect_collisions(&mut space);
-        let (mut before, mut passed) =
-            (space.resource::<Contacts>().unwrap().touching().to_vec(), 0);
+        let (mut before, mut passed) = (Vec::new(), 0);
         for _ in 0..3 {
             let (contacts, mut expected) = (step(&mut space), Vec::new());
             for (number, &(a, start, velocity, radius, ours)) in all.iter().enumerate() {
@@ -130,6 +123,76 @@ fn a_bullet_hears_of_what_it_passes_in_the_order_of_its_path() {
         (contacts.ended().len(), contacts.touching(), contacts.impacts()),
         (2, &[][..], &[][..])
     );
+}
+
+#[test]
+fn the_first_step_is_swept_however_and_whenever_a_bullet_is_spawned() {
+    /// Each of these leaves a bullet at `x`, which is not the origin. The last puts it there after spawning it.
+    const WAYS: [fn(&mut Space, f32) -> Entity; 7] = [
+        |space, x| space.spawn(bullet(x, 30.0)),
+        |space, x| space.spawn_batch([bullet(x, 30.0)]).next().unwrap(),
+        |space, x| {
+            let shot = space.spawn(at(-500.0));
+            space.insert(shot, bullet(x, 30.0)).unwrap();
+            shot
+        },
+        |space, x| {
+            let (place, collider, swept, velocity) = bullet(x, 30.0);
+            let shot = space.spawn((place, collider, velocity));
+            space.insert_any(shot, AnyComponent::new(swept)).unwrap();
+            shot
+        },
+        |space, x| {
+            let (gun, shot) = (space.spawn(at(x - 1.0)), space.spawn(bullet(1.0, 30.0)));
+            space.set_parent(shot, gun).unwrap();
+            shot
+        },
+        from_template,
+        |space, x| {
+            let shot = from_template(space, 0.0);
+            *space.get_mut::<Transform>(shot).unwrap() = at(x);
+            shot
+        },
+    ];
+    fn from_template(space: &mut Space, x: f32) -> Entity {
+        let ((place, collider, swept, velocity), mut template) = (bullet(x, 30.0), Template::new());
+        let parts =
+            [AnyComponent::new(collider), AnyComponent::new(swept), AnyComponent::new(velocity)];
+        template.add(None, None, parts.map(Into::into)).unwrap();
+        space.spawn_template(&template, None, [place]).unwrap().next().unwrap()
+    }
+    fn fly(mut shots: Query<(&mut Transform, &Velocity)>) {
+        shots.for_each(|(place, velocity)| place.translation += velocity.0);
+    }
+
+    let mut rng = Pcg32::seed_from_u64(3);
+    for (way, moment) in (0..WAYS.len()).flat_map(|way| (0..3).map(move |moment| (way, moment))) {
+        let (x, gap) = (rng.random_range(20.0..90.0), rng.random_range(2.0..25.0));
+        let fire = move |space: &mut Space| _ = WAYS[way](space, x);
+        let mut space = Space::new("range");
+        // A path from the origin would cross the first of these.
+        let [_, wall] = [10.0, x + gap].map(|x| space.spawn(sheet(x)));
+        let schedule = match moment {
+            0 => Schedule::new().with(fire),
+            1 => Schedule::new().with(move |mut commands: Commands| {
+                commands.push(move |space| Ok(_ = WAYS[way](space, x)));
+            }),
+            _ => {
+                fire(&mut space);
+                space = space.duplicate().unwrap();
+                Schedule::new()
+            }
+        };
+        schedule.with(fly).with(detect_collisions).run([&mut space], 0.1).unwrap();
+        let impacts = space.resource::<Contacts>().unwrap().impacts();
+        if (way, moment) == (WAYS.len() - 1, 2) {
+            assert_eq!(impacts, []);
+            continue;
+        }
+        let [(hit, _, impact)] = impacts else { panic!("{way}, {moment}: {impacts:?}") };
+        assert_eq!(hit.index(), wall.index());
+        assert!((impact.time - (gap - 0.5) / 30.0).abs() < 1e-4, "{way}, {moment}");
+    }
 }
 
 #[test]

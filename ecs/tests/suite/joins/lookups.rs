@@ -2,6 +2,8 @@
 
 use std::hash::{Hash, Hasher};
 
+use rand::RngExt;
+use rand::seq::IndexedMutRandom;
 use spaces_ecs::ComponentType;
 use spaces_ecs::dynamic::{self, DynamicQuery, Usage};
 use spaces_ecs::prelude::*;
@@ -19,7 +21,7 @@ fn compare<T: Component + Hash + Eq + Clone>(space: &Space, value: &T) {
 
 #[test]
 fn look_ups_agree_with_a_loop_whatever_happens_to_the_space() {
-    on_changing_webs(&[(10, 12), (100, 6), (600, 2)], 30, |Web { space, .. }, _| {
+    on_changing_webs(&[(10, 12), (100, 6), (600, 2)], 30, |Web { space, .. }| {
         (0..9).for_each(|number| compare(space, &Id(number)));
         let (ids, mut found) = (Vec::from_iter((0..45).map(Id)), Vec::new());
         space.lookup().get_each(&ids, |entity| found.push(entity));
@@ -27,6 +29,32 @@ fn look_ups_agree_with_a_loop_whatever_happens_to_the_space() {
         (0..3).for_each(|x| compare(space, &Cell(x, 1)));
         compare(space, &Cell::default());
     });
+}
+
+/// Many changes to few entities come between two look-ups, so that they are applied in batches.
+#[test]
+fn look_ups_agree_with_a_loop_after_long_runs_of_changes() {
+    for (seed, entities, values) in [(0, 5, 3), (1, 40, 6), (2, 40, 200), (3, 2000, 900)] {
+        let Web { mut space, mut dice, .. } = Web::new(seed, 0);
+        let mut all = Vec::from_iter(space.spawn_batch((0..entities).map(|_| Id(0))));
+        for _ in 0..8 {
+            compare(&space, &Id(dice.random_range(0..values)));
+            for _ in 0..dice.random_range(1..200) {
+                let (entity, id) =
+                    (all.choose_mut(&mut dice).unwrap(), Id(dice.random_range(0..values)));
+                match dice.random_range(0..6) {
+                    0 => _ = space.remove::<Id>(*entity),
+                    1 => {
+                        space.despawn(*entity).unwrap();
+                        *entity = space.spawn(id);
+                    }
+                    2 => space.insert(*entity, (id, Tally(0))).unwrap(),
+                    _ => space.insert(*entity, id).unwrap(),
+                }
+            }
+            space.validate();
+        }
+    }
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn compare_groups<R: Link>(space: &Space) {
 
 #[test]
 fn orders_agree_with_a_fresh_sort_on_graphs_that_change() {
-    on_changing_webs(&[(10, 4), (150, 6)], 12, |Web { space, .. }, _| {
+    on_changing_webs(&[(10, 4), (150, 6)], 12, |Web { space, .. }| {
         let mut rich = space.view::<(Entity, &Gold)>();
         let mut expected = Vec::from_iter(rich.iter().map(|(entity, gold)| (gold.0, entity)));
         expected.sort();

@@ -111,7 +111,7 @@ fn by_loops(
 #[test]
 fn random_queries_agree_with_nested_loops_on_graphs_that_change() {
     let mut with_matches = 0;
-    on_changing_webs(&[(6, 8), (12, 8)], 5, |Web { space, dice, .. }, _| {
+    on_changing_webs(&[(6, 8), (12, 8)], 5, |Web { space, dice, .. }| {
         for _ in 0..6 {
             let parts =
                 Vec::from_iter((0..dice.random_range(1..5)).map(|_| random_clause(space, dice)));

@@ -1,59 +1,23 @@
 //! `Via` and `Up`.
 
-use std::collections::BTreeSet;
 use std::fmt::Debug;
 
+use rand::RngExt;
+use rand::seq::IndexedRandom;
 use spaces_ecs::prelude::*;
-use spaces_ecs::{AnyOf, QueryData, QueryFilter, ReadOnlyData, Tick};
+use spaces_ecs::{AnyOf, QueryData, QueryFilter, ReadOnlyData};
 
 use super::web::*;
-use crate::common::{Seen, on_threads, panic_of, take_seen, watching};
-
-fn is_in_play(space: &Space, entity: Entity) -> bool {
-    !space.has::<Disabled>(entity)
-}
-
-/// The lowest target that is in play and passes a test.
-fn via<R: Link>(space: &Space, source: Entity, test: impl Fn(Entity) -> bool) -> Option<Entity> {
-    targets::<R>(space, source)
-        .into_iter()
-        .find(|&target| is_in_play(space, target) && test(target))
-}
-
-/// The nearest entity along `R` that is in play and passes a test, and whether a shortest way there starts from, or goes
-/// through, one of the `relinked`.
-fn up<R: Link>(
-    space: &Space,
-    source: Entity,
-    relinked: &BTreeSet<Entity>,
-    test: impl Fn(Entity) -> bool,
-) -> Option<(Entity, bool)> {
-    let (mut level, mut seen) = (BTreeSet::from([(source, false)]), BTreeSet::new());
-    while !level.is_empty() {
-        let mut next = BTreeSet::new();
-        for &(entity, is_new) in &level {
-            let fresh =
-                targets::<R>(space, entity).into_iter().filter(|target| !seen.contains(target));
-            next.extend(fresh.map(|target| (target, is_new || relinked.contains(&entity))));
-        }
-        if let Some(&(found, _)) = next.iter().find(|way| is_in_play(space, way.0) && test(way.0)) {
-            return Some((found, next.contains(&(found, true))));
-        }
-        seen.extend(next.iter().map(|&(entity, _)| entity));
-        level = next;
-    }
-    None
-}
+use crate::common::{on_threads, panic_of};
 
 /// Checks each way through a query against what a plain function says of each entity.
 #[track_caller]
 fn compare<D: ReadOnlyData, F: QueryFilter, T: PartialEq + Debug + Send>(
     space: &Space,
-    mark: Tick,
     simplify: impl Fn(D::Item<'_>) -> T + Sync,
     expect: impl Fn(Entity) -> Option<T>,
 ) {
-    let query = || space.view_filtered::<(Entity, D), F>().since(mark);
+    let query = || space.view_filtered::<(Entity, D), F>();
     let in_play = everything(space).into_iter().filter(|&entity| is_in_play(space, entity));
     let expected = Vec::from_iter(in_play.filter_map(|entity| Some((entity, expect(entity)?))));
 
@@ -73,55 +37,33 @@ fn compare<D: ReadOnlyData, F: QueryFilter, T: PartialEq + Debug + Send>(
     }
 }
 
-fn changed<T: Component>(space: &Space, mark: Tick) -> BTreeSet<Entity> {
-    let in_play = space.view_filtered::<Entity, Changed<T>>().since(mark);
-    let disabled = space.view_filtered::<Entity, (Changed<T>, With<Disabled>)>().since(mark);
-    in_play.into_iter().chain(disabled).collect()
-}
-
-fn compare_joins_along<R: Link>(space: &Space, mark: Tick) {
+fn compare_joins_along<R: Link>(space: &Space) {
     let has_gold = |entity| space.has::<Gold>(entity);
     let gold_of = |entity| space.get::<Gold>(entity).unwrap().0;
     let is_rare = |entity| space.has::<Rare>(entity);
-    let (relinked, richer) = (changed::<R>(space, mark), changed::<Gold>(space, mark));
 
     compare::<Via<R, (Entity, &Gold), Without<Rare>>, (), _>(
         space,
-        mark,
         |(target, gold)| (target, gold.0),
         |entity| {
             let target = via::<R>(space, entity, |target| has_gold(target) && !is_rare(target))?;
             Some((target, gold_of(target)))
         },
     );
-    compare::<Up<R, (Entity, Ref<Gold>)>, (), _>(
+    compare::<Up<R, (Entity, &Gold)>, (), _>(
         space,
-        mark,
-        |(found, gold)| (found, gold.is_changed()),
-        |entity| {
-            let (found, is_new) = up::<R>(space, entity, &relinked, has_gold)?;
-            Some((found, is_new || richer.contains(&found)))
-        },
+        |(found, _)| found,
+        |entity| up::<R>(space, entity, has_gold),
     );
-    compare::<Entity, Via<R, Changed<Gold>>, _>(space, mark, drop, |entity| {
-        let is_new = |target| richer.contains(&target) || relinked.contains(&entity);
-        via::<R>(space, entity, |target| has_gold(target) && is_new(target)).map(drop)
-    });
-    compare::<Entity, Up<R, Changed<Gold>>, _>(space, mark, drop, |entity| {
-        let (found, is_new) = up::<R>(space, entity, &relinked, has_gold)?;
-        (is_new || richer.contains(&found)).then_some(())
-    });
 }
 
-fn compare_nested_joins(space: &Space, mark: Tick) {
+fn compare_nested_joins(space: &Space) {
     let has_gold = |entity| space.has::<Gold>(entity);
     let is_rare = |entity| space.has::<Rare>(entity);
-    let none = &BTreeSet::new();
-    let rare_above = |entity| Some(up::<Parent>(space, entity, none, is_rare)?.0);
+    let rare_above = |entity| up::<Parent>(space, entity, is_rare);
 
     compare::<Via<Many, Via<One, Entity, With<Gold>>>, Without<Rare>, _>(
         space,
-        mark,
         |found| found,
         |entity| {
             let beyond = |middle| via::<One>(space, middle, has_gold);
@@ -132,7 +74,6 @@ fn compare_nested_joins(space: &Space, mark: Tick) {
     type Either = Or<(With<Gold>, Via<One, Up<Parent, With<Rare>>>)>;
     compare::<Option<Via<Parent, &Gold>>, Either, _>(
         space,
-        mark,
         |gold| gold.cloned(),
         |entity| {
             let passes = has_gold(entity)
@@ -143,7 +84,6 @@ fn compare_nested_joins(space: &Space, mark: Tick) {
     );
     compare::<AnyOf<(&Rare, Via<One, Entity, With<Disabled>>)>, (), _>(
         space,
-        mark,
         |(rare, target)| (rare.is_some(), target),
         |entity| {
             let target =
@@ -151,22 +91,15 @@ fn compare_nested_joins(space: &Space, mark: Tick) {
             (is_rare(entity) || target.is_some()).then_some((is_rare(entity), target))
         },
     );
-    let (relinked, richer) = (changed::<One>(space, mark), changed::<Gold>(space, mark));
-    compare::<Entity, Via<One, Via<One, Changed<Gold>>>, _>(space, mark, drop, |entity| {
-        let middle = via::<One>(space, entity, |_| true)?;
-        let found = via::<One>(space, middle, has_gold)?;
-        let is_new = relinked.contains(&entity) || relinked.contains(&middle);
-        (is_new || richer.contains(&found)).then_some(())
-    });
 }
 
 #[test]
 fn joins_agree_with_plain_loops_on_graphs_that_change() {
-    let check = |Web { space, .. }: &mut Web, mark| {
-        compare_joins_along::<One>(space, mark);
-        compare_joins_along::<Many>(space, mark);
-        compare_joins_along::<Parent>(space, mark);
-        compare_nested_joins(space, mark);
+    let check = |Web { space, .. }: &mut Web| {
+        compare_joins_along::<One>(space);
+        compare_joins_along::<Many>(space);
+        compare_joins_along::<Parent>(space);
+        compare_nested_joins(space);
     };
     on_changing_webs(&[(12, 10), (100, 4)], 8, check);
     on_changing_webs(&[(1000, 4)], 2, check);
@@ -199,27 +132,45 @@ fn systems_with_joins_give_one_result_at_any_thread_count() {
     assert_eq!(play(1), play(4));
 }
 
+/// Many sources share a few targets in several tables, and some share of those targets matches.
 #[test]
-fn a_system_sees_each_change_beyond_a_hop_once() {
-    let look = |ships: Query<&Tally, Via<One, Changed<Gold>>>, mut seen: ResMut<Seen>| {
-        seen.0.extend(ships.iter().map(|ship| ship.0));
-    };
-    let (schedule, mut space) = (Schedule::new().with(look), watching("sea"));
-    let ports = [0, 1].map(|_| space.spawn(Gold(0)));
-    let ships =
-        [0, 1, 2].map(|number| space.spawn((Tally(number), One(ports[number as usize % 2]))));
-    let mut after = |change: &dyn Fn(&mut Space)| {
-        change(&mut space);
-        schedule.run([&mut space], 0.1).unwrap();
-        take_seen(&mut space)
-    };
-    assert_eq!(after(&|_| ()), [0, 1, 2]);
-    assert_eq!(after(&|_| ()), [0; 0]);
-    assert_eq!(after(&|space| space.get_mut::<Gold>(ports[0]).unwrap().0 = 1), [0, 2]);
-    assert_eq!(after(&|space| space.insert(ships[1], One(ports[0])).unwrap()), [1]);
-    assert_eq!(after(&|space| space.insert(ports[0], (Gold(2), Disabled)).unwrap()), [0; 0]);
-    assert_eq!(after(&|space| _ = space.remove::<Disabled>(ports[0])), [0, 1, 2]);
-    assert_eq!(after(&|_| ()), [0; 0]);
+fn joins_with_crowded_targets_write_exactly_the_matching_rows() {
+    for (seed, share) in [0.03, 0.3, 0.6, 0.95, 1.0].into_iter().enumerate() {
+        let Web { mut space, mut dice, .. } = Web::new(seed as u64, 0);
+        let ports = Vec::from_iter((0..60).map(|number| {
+            let port = space.spawn(Id(number));
+            if dice.random_bool(share) {
+                space.insert(port, Piece(number)).unwrap();
+            }
+            if number % 3 == 0 {
+                space.insert(port, Tally(0)).unwrap();
+            }
+            port
+        }));
+        let ships = Vec::from_iter(space.spawn_batch((0..4000).map(|_| Gold(0))));
+        for round in 0..2 {
+            // The second round retargets, with reads of the index between some of the batches.
+            for (number, &ship) in ships.iter().enumerate().step_by(1 + 6 * round) {
+                let port = *ports.choose(&mut dice).unwrap();
+                if seed % 2 == 0 || number % 50 != 0 {
+                    space.insert(ship, One(port)).unwrap();
+                    assert!(number % 100 != 1 || space.sources::<One>(port).any(|one| one == ship));
+                }
+            }
+            let port_of =
+                |space: &Space, ship| via::<One>(space, ship, |port| space.has::<Piece>(port));
+            let docked = Vec::from_iter(ships.iter().filter_map(|&ship| {
+                Some((ship, space.get::<Piece>(port_of(&space, ship)?).unwrap().0))
+            }));
+            let mark = space.mark();
+            let mut paying = space.query::<(&mut Gold, Via<One, &Piece>)>();
+            assert_eq!(paying.iter().count(), docked.len());
+            paying.for_each(|(gold, piece)| gold.0 = piece.0);
+            let paid = space.view_filtered::<(Entity, &Gold), Changed<Gold>>().since(mark);
+            assert!(paid.iter().map(|(ship, gold)| (ship, gold.0)).eq(docked));
+        }
+        space.validate();
+    }
 }
 
 #[test]

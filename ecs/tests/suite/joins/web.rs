@@ -61,6 +61,34 @@ pub fn targets<R: Link>(space: &Space, source: Entity) -> BTreeSet<Entity> {
     handles.into_iter().filter(|&target| space.contains(target)).collect()
 }
 
+pub fn is_in_play(space: &Space, entity: Entity) -> bool {
+    !space.has::<Disabled>(entity)
+}
+
+/// The lowest target that is in play and passes a test.
+pub fn via<R: Link>(
+    space: &Space,
+    source: Entity,
+    test: impl Fn(Entity) -> bool,
+) -> Option<Entity> {
+    targets::<R>(space, source)
+        .into_iter()
+        .find(|&target| is_in_play(space, target) && test(target))
+}
+
+/// The nearest entity along `R` that is in play and passes a test, by a breadth-first search.
+pub fn up<R: Link>(space: &Space, source: Entity, test: impl Fn(Entity) -> bool) -> Option<Entity> {
+    let (mut level, mut seen) = (BTreeSet::from([source]), BTreeSet::new());
+    while !level.is_empty() {
+        let next = level.iter().flat_map(|&entity| targets::<R>(space, entity));
+        level = next.filter(|&target| seen.insert(target)).collect();
+        if let Some(&found) = level.iter().find(|&&next| is_in_play(space, next) && test(next)) {
+            return Some(found);
+        }
+    }
+    None
+}
+
 /// Every entity in the order of rows, disabled or not.
 pub fn everything(space: &Space) -> Vec<Entity> {
     space.tables().flat_map(|table| table.entities().iter()).collect()
@@ -116,7 +144,7 @@ impl Web {
         self.space.validate();
     }
 
-    fn change_one(&mut self) {
+    pub fn change_one(&mut self) {
         let Self { space, dice, elsewhere, .. } = self;
         let all = everything(space);
         let [a, b, c] = [(); 3].map(|()| *all.choose(dice).unwrap());
@@ -181,19 +209,14 @@ impl Web {
     }
 }
 
-/// Calls `check` on webs of several sizes, again after each few changes. It gets a mark from before those.
-pub fn on_changing_webs(
-    sizes: &[(usize, u64)],
-    rounds: usize,
-    mut check: impl FnMut(&mut Web, spaces_ecs::Tick),
-) {
+/// Calls `check` on webs of several sizes, again after each few changes.
+pub fn on_changing_webs(sizes: &[(usize, u64)], rounds: usize, mut check: impl FnMut(&mut Web)) {
     for &(size, seeds) in sizes {
         for seed in 0..seeds {
             let mut web = Web::new(seed, size);
             for _ in 0..rounds {
-                let mark = web.space.mark();
                 web.change(8);
-                check(&mut web, mark);
+                check(&mut web);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The floor plan of a level: where debris and cameras may be placed, and the route from room to room.
+//! The floor plan of a level: where debris fits, and the route from room to room.
 //!
 //! The levels' rooms are upright boxes around the origin, so the floor is a list of rectangles:
 //! one for each room, and one across each portal.
@@ -11,8 +11,7 @@ use spaces_ecs::prelude::*;
 use spaces_spatial::glam::{Vec2, Vec3, Vec3Swizzles};
 use spaces_spatial::{Aabb, Portal, Room};
 
-/// How near to a wall debris or a camera may come. It must be small enough that a hero who rounds a doorpost is still
-/// on the walkable floor.
+/// How near to a wall debris may come.
 const MARGIN: f32 = 0.45;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -87,7 +86,7 @@ impl Floor {
         Ok(Self { signposts: (0..rooms.len()).map(signposts_to).collect(), rooms, walkable })
     }
 
-    pub fn is_walkable(&self, point: Vec3) -> bool {
+    fn is_walkable(&self, point: Vec3) -> bool {
         self.walkable.iter().any(|area| area.holds(point.xz()))
     }
 

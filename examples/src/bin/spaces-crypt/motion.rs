@@ -3,7 +3,7 @@
 use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
 use spaces_spatial::glam::{Quat, Vec3};
-use spaces_spatial::{Casts, Collider, Colliders, Contacts, Shape, Swept, Transform};
+use spaces_spatial::{Casts, Collider, Colliders, Contacts, Shape, Transform};
 
 use crate::floor::Floor;
 use crate::parts::{Flight, Solid, Spin, Walker};
@@ -57,16 +57,11 @@ pub fn walk(
 }
 
 pub fn fly(
-    mut flights: Query<(Entity, &mut Transform, &mut Flight, Option<&mut Swept>)>,
+    mut flights: Query<(Entity, &mut Transform, &mut Flight)>,
     time: Res<Time>,
     mut commands: Commands,
 ) {
-    flights.for_each(|(entity, transform, flight, swept)| {
-        // Set the start of the sweep, because a shot moves in the step in which it is fired, before
-        // collision detection has seen its starting position.
-        if let Some(swept) = swept {
-            swept.start = Some(transform.translation);
-        }
+    flights.for_each(|(entity, transform, flight)| {
         transform.translation += transform.forward() * flight.speed * time.delta();
         flight.life -= time.delta();
         if flight.life <= 0.0 {

@@ -6,14 +6,14 @@ use spaces_ecs::{Entity, Space};
 use spaces_render::{
     Assets, Batcher, Camera, Color, DrawList, Glyphs, Lens, Lighting, Stage, Typesetter, View,
 };
-use spaces_spatial::Transform;
 use spaces_spatial::glam::{Affine3A, Vec3};
+use spaces_spatial::{Colliders, Transform};
 
-use crate::floor::Floor;
 use crate::heroes::TOWN;
 use crate::interface::Interface;
 use crate::parts::Air;
 use crate::places::FIELD;
+use crate::walls;
 use crate::world::World;
 
 /// The camera's boom: its distance behind the hero where there is room, and its height, which is
@@ -63,10 +63,11 @@ impl Painter {
         let (aspect, mut views) = (width as f32 / height as f32, Vec::new());
         for (seat, half) in (0..).zip(halves) {
             let (place, hero) = world.hero(seat)?;
-            let camera = half.follow(place, hero, aspect / 2.0, seconds)?;
             let air = place.get::<Air>(place.find("/air")?)?.clone();
-            // The battlefield is drawn together with the town. The two spaces share nothing else.
             let name = place.name().to_owned();
+            let place = world.spaces.get_mut(&name).expect("the hero was found in it");
+            let camera = half.follow(place, hero, aspect / 2.0, seconds)?;
+            // The battlefield is drawn together with the town. The two spaces share nothing else.
             let seen = |space: &&mut Space| {
                 space.name() == name || (space.name(), &*name) == (FIELD, TOWN)
             };
@@ -105,14 +106,16 @@ impl Painter {
 
 impl Half {
     /// A camera behind the hero. A wall pushes it closer at once, and it moves back out slowly.
-    fn follow(&mut self, place: &Space, hero: Entity, aspect: f32, seconds: f32) -> Result<Camera> {
-        let body = place.get::<Transform>(hero)?;
+    fn follow(
+        &mut self,
+        place: &mut Space,
+        hero: Entity,
+        aspect: f32,
+        seconds: f32,
+    ) -> Result<Camera> {
+        let body = *place.get::<Transform>(hero)?;
         let (feet, ahead) = (body.translation.with_y(0.0), body.forward());
-        let is_clear = |back: f32| {
-            place.resource::<Floor>().is_some_and(|floor| floor.is_walkable(feet - ahead * back))
-        };
-        let lengths = (1..=100).map(|hundredths| BOOM.0 * hundredths as f32 / 100.0);
-        let room = lengths.take_while(|&back| is_clear(back)).last().unwrap_or(0.0);
+        let room = walls::clearance(&Colliders::of(place), feet, -ahead, BOOM.0);
         self.squeeze = (self.squeeze - 8.0 * seconds).max(BOOM.0 - room);
         let back = BOOM.0 - self.squeeze;
         let eye = feet - ahead * back + Vec3::Y * BOOM.1;

@@ -18,6 +18,10 @@ const THICKNESS: Vec3 = vec3(0.1, 2.0, 0.1);
 /// doors as a rat.
 const BODY: Shape = Shape::Sphere(0.5);
 
+/// The shape that keeps a camera clear of the walls. It is smaller than `BODY`, so it starts outside
+/// a wall that its hero leans on.
+const CAMERA: Shape = Shape::Sphere(0.35);
+
 /// Puts a wall along each side of each room, with a gap at each doorway, unless the space has walls already.
 pub fn build(space: &mut Space) {
     if !space.view::<&Wall>().is_empty() {
@@ -62,6 +66,12 @@ fn cut(mut side: Aabb, along: usize, doorways: &[Aabb], walls: &mut Vec<Aabb>) {
 pub fn slide(colliders: &Colliders, from: Vec3, motion: Vec3) -> Vec3 {
     let cast = Cast::sweep(BODY, Transform::from_translation(from), motion).with_mask(WALLS);
     from + colliders.move_and_slide(&cast).motion
+}
+
+/// How far a camera can go from a point in a direction, up to `most`, before it meets a wall.
+pub fn clearance(colliders: &Colliders, from: Vec3, direction: Vec3, most: f32) -> f32 {
+    let boom = Cast::sweep(CAMERA, Transform::from_translation(from), direction * most);
+    colliders.first_hit(&boom.with_mask(WALLS)).map_or(most, |hit| hit.distance)
 }
 
 /// Whether no wall or pillar stands between two points.
