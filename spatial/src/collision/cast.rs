@@ -12,7 +12,8 @@ use crate::geometry::Ray;
 /// A point or a shape that goes along a straight line, or stays where it is. Give it to the methods of
 /// [`Colliders`](crate::Colliders).
 ///
-/// A cast that is NaN, infinite or inside out hits nothing. The next update of the colliders
+/// A cast is invalid if its position, shape or motion is NaN or infinite, or if its shape has a negative size or its
+/// ray a negative reach. An invalid cast hits nothing. The next update of the colliders
 /// [reports](spaces_ecs::Space::report) that there was one.
 ///
 /// ```

@@ -20,10 +20,11 @@ use crate::geometry::Aabb;
 pub enum Shape {
     /// A box, which turns and stretches with the entity.
     Box(Aabb),
-    /// A sphere of this radius around the entity's origin. It grows by the largest scale.
+    /// A sphere of this radius around the entity's origin. The radius is multiplied by the largest of the entity's
+    /// three scale factors.
     Sphere(f32),
-    /// A cylinder with round ends, which stands along the Y axis with its middle at the entity's origin. The radius
-    /// grows by the larger of the scales along X and Z.
+    /// A cylinder with round ends, which stands along the Y axis with its middle at the entity's origin. The radius is
+    /// multiplied by the larger of the entity's scales along X and Z.
     Capsule {
         /// The radius of the cylinder and of its ends.
         radius: f32,
@@ -33,7 +34,7 @@ pub enum Shape {
 }
 
 impl Shape {
-    /// This shape placed in the world, or `None` if the result is NaN, infinite or inside out.
+    /// This shape placed in the world, or `None` if the result is NaN or infinite, or the shape has a negative size.
     #[inline]
     pub(super) fn solid(&self, world: &Affine3A) -> Option<Solid> {
         let solid = match *self {

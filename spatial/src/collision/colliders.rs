@@ -1,4 +1,4 @@
-//! Answering casts from the trees of a space's colliders.
+//! Answering casts from the *grove*: the bounding volume trees that hold a space's colliders.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -128,9 +128,9 @@ impl Colliders {
                 else {
                     return;
                 };
-                // The beam skips boxes that it enters after the best hit so far. If rounding could put a hit before
-                // the entry into its own box, the answer would depend on the order of the search, so the distance
-                // is clamped to `entry`.
+                // `entry` is the distance at which the cast enters this collider's bounding box, and the traversal
+                // skips boxes that are entered after the best hit so far. If rounding could put a hit before its own
+                // `entry`, the answer would depend on the order of the search, so the distance is clamped to `entry`.
                 let distance = if entry > touch.time as f32 { entry } else { touch.time as f32 };
                 if distance <= *limit && !cast.ignored.contains(&entity) {
                     visit(Candidate { entity, distance, touch, solid }, limit);

@@ -1,4 +1,5 @@
-//! Which colliders touch, and which contacts began or ended at the last detection. This is simulated state.
+//! Which colliders touch, and which contacts began or ended at the last *detection* (call of `detect_collisions`). This
+//! is part of the simulation's state, so it is forked and saved with the space.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,7 +11,7 @@ use spaces_ecs::{Component, Entity, MapEntities};
 
 use super::swept::{Impact, Meeting};
 
-/// Two entities, the lower first.
+/// Two entities, the lower handle first.
 pub(super) type Pair = (Entity, Entity);
 
 /// A pair that has begun to touch, and its impact from the first entity's point of view.
@@ -68,7 +69,8 @@ impl Contacts {
         &self.began
     }
 
-    /// The pairs that stopped touching at the last detection, as for [`began`](Self::began).
+    /// The pairs that stopped touching at the last detection. As with [`began`](Self::began), a system that runs at
+    /// another rate needs the events instead.
     pub fn ended(&self) -> &[(Entity, Entity)] {
         &self.ended
     }
@@ -99,7 +101,8 @@ impl Contacts {
         !(self.began.is_empty() && self.ended.is_empty())
     }
 
-    /// Leaves the pairs as they were, for a detection that has found too many.
+    /// Records that no contact began or ended, and leaves the touching pairs as they were. A detection that has found
+    /// too many pairs does only this.
     pub(super) fn stand_still(&mut self) {
         self.began.clear();
         self.ended.clear();

@@ -2,9 +2,12 @@
 //! of a collider and casts find what they may hit.
 //!
 //! The colliders that have changed in one update get a new tree of their own, and are *struck out* of (marked as
-//! removed from) their old trees. Trees of similar size are merged later, so a few trees hold everything and a
-//! collider that stands still is seldom sorted again. Which tree holds a collider changes the speed of a search,
-//! and never its answer.
+//! removed from) their old trees. Trees of similar size are merged later, so a few trees hold everything and a collider
+//! that stands still is seldom sorted again. Which tree holds a collider changes the speed of a search, and never its
+//! answer.
+//!
+//! Colliders come from the *catalog*, which holds their bounding boxes in *chunks* of consecutive table rows. A `RowId`
+//! names one row of one chunk. A *block* is a group of eight boxes in a tree, which are tested together.
 
 use spaces_ecs::Entity;
 
@@ -18,8 +21,8 @@ use crate::scene::boxes::{BLOCK, bits};
 use crate::scene::packed::PackedTree;
 use crate::scene::sorter::{Effort, Sorter};
 
-/// Any update may merge trees of up to this many colliders in all. An update in which many colliders have changed
-/// may merge more, so that no step costs much more than its neighbours.
+/// Any update may merge trees of up to this many colliders in all. An update in which many colliders have changed may
+/// merge more, in proportion. The limit keeps merging from making one step much slower than the steps around it.
 const MERGE_ALLOWANCE: usize = 16 * 1024;
 
 /// A bounding volume tree of colliders. Each collider is identified by its position in the tree's order.
@@ -50,7 +53,7 @@ impl Tree {
         &self.solids[position]
     }
 
-    /// The number by which a collider was given to [`fill`](Self::fill).
+    /// The number that identified this collider in the call of [`fill`](Self::fill).
     #[inline]
     pub(super) fn number(&self, position: usize) -> u32 {
         self.sorter.points()[position].number
@@ -82,13 +85,14 @@ impl Tree {
         });
     }
 
-    /// Visits each pair of a collider in one of this tree's blocks and one of `other` whose boxes overlap and whose
-    /// layers agree. If `other` is this tree, calling this for every block visits each pair once.
+    /// Visits each pair of colliders, one from this tree's `block` and one from `other`, whose boxes overlap and whose
+    /// layers let them collide. If `other` is this tree, calling this for every block visits each pair once.
     #[inline]
     pub(super) fn pairs(&self, block: usize, other: &Self, mut visit: impl FnMut(usize, usize)) {
         let positions = block * BLOCK..self.entities.len().min((block + 1) * BLOCK);
         if other.entities.len() >= BLOCK * self.entities.len() {
-            // The colliders of a block are probably far apart, and a box around them would hold much of `other`.
+            // This tree is much sparser than `other`, so a box around one of its blocks would probably hold much of
+            // `other`. Search for each collider separately instead.
             return positions
                 .for_each(|ours| self.neighbours(ours, other, |theirs| visit(ours, theirs)));
         }
@@ -103,8 +107,8 @@ impl Tree {
         });
     }
 
-    /// Visits the colliders of `other` whose boxes overlap, and whose layers agree with, this tree's collider at
-    /// `position`.
+    /// Visits the colliders of `other` that may touch this tree's collider at `position`: their boxes overlap, and
+    /// their layers let them collide.
     #[inline]
     fn neighbours(&self, position: usize, other: &Self, mut visit: impl FnMut(usize)) {
         let (filter, bounds) = (
@@ -179,7 +183,8 @@ impl Grove {
         self.trees.iter().filter(|tree| tree.living > 0)
     }
 
-    /// Visits the entities that may touch the collider that a row had when it was added to its tree.
+    /// Visits the entities that may touch a row's collider. It uses the collider as its tree holds it, without any
+    /// later change to the row.
     pub(super) fn neighbours(&self, row: RowId, mut visit: impl FnMut(Entity)) {
         let place = self.places.get(row.chunk()).and_then(|places| *places.get(row.row())?);
         let Some(Place { tree, position }) = place else { return };

@@ -3,9 +3,10 @@
 //! `collider` has the component, `solid` has the exact tests between stationary shapes, and `obstacle` has the
 //! tests for moving shapes.
 //!
-//! `search` finds the touching pairs with a `grove` (a set of bounding volume trees), and keeps only derived state.
-//! `swept` adds the pairs that meet between two detections. The pairs that touched before are simulated state,
-//! stored in [`Contacts`], so a fork or a loaded save continues with exactly the same events.
+//! A *detection* is one call of [`detect_collisions`]. `search` finds the touching pairs with a `grove` (a set of
+//! bounding volume trees), and keeps only caches that can be rebuilt from the components. `swept` adds the pairs that
+//! meet between two detections. The pairs that touched at the last detection are stored in [`Contacts`], which is
+//! forked and saved with the space, so a fork or a loaded save continues with exactly the same events.
 //!
 //! `cast` describes a ray cast, a shape sweep or an overlap test. `survey` is the resource that keeps a second
 //! grove up to date for casts, `colliders` answers casts from that grove, and `slide` uses casts to move a
@@ -60,9 +61,9 @@ pub struct CollisionEnded {
     pub other: Entity,
 }
 
-/// Broadcast when two colliders start or stop touching. A system that takes an `EventReader` of these gets each
-/// event once and in order, whatever its own rate and that of [`detect_collisions`]. They are sent only in a space
-/// that has such a reader.
+/// Broadcast when two colliders start or stop touching. A system that takes an `EventReader` of these gets each event
+/// once and in order, even if it runs more or less often than [`detect_collisions`]. The events are sent only in a
+/// space that has such a reader.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;
@@ -144,14 +145,14 @@ pub fn detect_collisions(space: &mut Space) {
         contacts.ended().iter().for_each(|&(a, b)| space.send(ContactEvent::Ended(a, b)));
         contacts.beginnings().for_each(|(a, b, _)| space.send(ContactEvent::Began(a, b)));
     }
-    // Observers have the whole space, and so the lists cannot stay borrowed from it.
+    // Copy the pairs out of `contacts`. It goes back into the space, which the observers then borrow mutably.
     let (mut ended, mut began) = std::mem::take(&mut search.announcements);
     ended.extend_from_slice(contacts.ended());
     began.extend(contacts.beginnings());
     space.insert_resource(search);
     space.insert_resource(contacts);
 
-    // The only error is that the target is gone, and then there is nobody to tell.
+    // `emit` fails only if the entity has been despawned, and then there is nobody to tell.
     for (a, b) in ended.drain(..) {
         _ = space.emit(a, CollisionEnded { other: b });
         _ = space.emit(b, CollisionEnded { other: a });

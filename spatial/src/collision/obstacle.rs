@@ -5,7 +5,7 @@
 //! their Minkowski sum, here called the *obstacle*: a core with the arms of both, rounded by both radii. So every
 //! pair of shapes comes down to a point or a ray against one kind of body.
 //!
-//! A core's faces are spanned by pairs of its arms, and its edges run along single ones, so they can be listed and
+//! A core's faces are spanned by pairs of its arms, and its edges run along single ones, so both can be enumerated and
 //! each answer has a closed form. Nothing iterates towards a tolerance. It is all in `f64`, with no operation that
 //! differs between platforms.
 //!
@@ -114,8 +114,8 @@ impl<'a> Obstacle<'a> {
         if self.moving.is_round() {
             return origin + center - touch.normal * f64::from(self.moving.radius);
         }
-        // The normal fixes the share of each arm that is not perpendicular to it. The other arms span the contact
-        // patch.
+        // The contact is at the extreme of the core along the normal, so each arm that is not perpendicular to the
+        // normal has a share of -1 or 1. The other arms span the contact patch.
         let mut point = origin + touch.normal * f64::from(self.still.radius);
         let (mut patch, mut from_patch) = (Core::default(), center - touch.normal * self.radius);
         let (still_arms, mut still_arms_in_patch) =
@@ -137,7 +137,7 @@ impl<'a> Obstacle<'a> {
         arms.fold(point, |point, (&arm, share)| point + arm * share)
     }
 
-    /// False for a sphere or a capsule, which is quicker to test without slabs.
+    /// False for a sphere or a capsule, which is quicker to test without `enter_slabs`.
     #[inline]
     fn has_faces(&self) -> bool {
         self.core.len > 1 || self.radius == 0.0
@@ -169,9 +169,9 @@ impl<'a> Obstacle<'a> {
         (entry <= exit).then(|| Touch { time: entry, normal: normal.normalize(), depth: 0.0 })
     }
 
-    /// The first touch from outside. The rounded core is covered by a plate on each face, a cylinder on each edge
-    /// and a ball on each corner. The enumeration also yields pieces that lie inside the core, but those are never
-    /// hit first.
+    /// The first touch, for a start outside the obstacle. The rounded core's surface is made of a flat plate on each
+    /// face, a cylinder on each edge and a ball on each corner. The enumeration also yields pieces that lie inside the
+    /// core, but those are never hit first.
     fn enter_rounded(&self, velocity: DVec3, limit: f64) -> Option<Touch> {
         let (core, radius) = (&self.core, self.radius);
         let mut first: Option<Touch> = None;
@@ -293,7 +293,7 @@ impl Core {
                 }
             }
         }
-        // A point, a line or a flat core also has bounds that no two of its arms span.
+        // A core that is a point, a line or flat needs more axes than the cross products of its arms give.
         let Some((&first, others)) = arms.split_first() else {
             return [DVec3::Y, DVec3::X, DVec3::Z].into_iter().for_each(visit);
         };
@@ -358,7 +358,7 @@ impl Core {
     fn for_each_face(&self, mut visit: impl FnMut(&Face, DVec3, u32)) {
         for (first, &a) in self.arms().iter().enumerate() {
             for (second, &b) in self.arms[..first].iter().enumerate() {
-                // The edges stand in for a face that has no width.
+                // Parallel arms span a face with no area. Skip it, since the callers test its edges anyway.
                 if is_parallel(a, b) {
                     continue;
                 }

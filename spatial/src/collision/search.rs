@@ -1,11 +1,14 @@
-//! Finding all pairs of colliders that touch. All of this is derived state, which can be rebuilt from the
-//! components.
+//! Finding all pairs of colliders that touch. All of this is a cache, which can be rebuilt from the components.
 //!
 //! Pairs are kept from step to step. An update drops the pairs of colliders that have changed or been removed, and
 //! searches for the neighbours of the changed colliders only.
 //!
-//! Pairs are stored in pages that the search, `Contacts` and snapshots share. Each node of a tree knows the
-//! collision layers below it, so overlaps between layers that do not collide cost nothing.
+//! The *catalog* holds each collider's bounding box by table row, and reports which rows have changed. The *grove* is a
+//! set of bounding volume trees over those boxes. To *strike out* a collider is to mark it as removed from its tree.
+//!
+//! Pairs are stored in reference-counted *pages*, each for a range of entity indices, which the search, `Contacts` and
+//! snapshots share. Each node of a tree knows the collision layers below it, so overlaps between layers that do not
+//! collide cost nothing.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -40,12 +43,13 @@ impl Footprint for Collider {
     type Detail = Body;
 
     const IN_FRAMES: bool = false;
-    /// The catalog never builds a forest, because the search has its own trees.
+    /// The catalog never builds search trees (its *forest*), because the grove serves that purpose.
     const FOREST_ABOVE: usize = usize::MAX;
 
     fn place(rows: &Rows<'_, Self>, word: &mut Placing<'_, Body>) {
         let indices = rows.view.entities().indices();
-        // The box follows from the body, so comparing the bodies is enough.
+        // Report no row's box as changed. A box is computed from its `Body`, and `set_detail` below notices each `Body`
+        // that has changed.
         word.differs = 0;
         for lane in bits(word.stale) {
             let row = word.rows.start + lane;
@@ -112,7 +116,7 @@ impl Search {
             return false;
         }
         if self.is_overrun {
-            // No pair was kept, so all must be found again.
+            // The last update found too many pairs to list, so start afresh and find them all again.
             *self = Self { left_out: std::mem::take(&mut self.left_out), ..Self::default() };
             self.update(space, hierarchy, now);
             return true;
@@ -147,7 +151,8 @@ impl Search {
         if affects_all {
             self.stale_pages.extend(pages);
         } else {
-            // A pair is on the page of its lower entity, which may be the neighbour.
+            // A pair is stored on the page of its lower entity. That may be the other collider, so the pages of a
+            // changed collider's neighbours are affected too.
             for &row in rows {
                 self.grove.neighbours(row, |entity| self.stale_pages.push(page_of(entity.index())));
             }
@@ -199,8 +204,8 @@ impl Search {
         stale.drain(..).for_each(|index| is_stale[index] = false);
     }
 
-    /// Adds the touching pairs of one collider of each tree, in any order. It may stop early once there
-    /// are too many.
+    /// Adds each touching pair that has one collider in `ours` and one in `theirs`, in any order. It may stop early
+    /// once there are too many.
     fn pairs(&self, ours: &Tree, theirs: &Tree, pairs: &mut Vec<Indices>) {
         let (blocks, total) = (ours.blocks(), AtomicUsize::new(pairs.len()));
         let touch = |a: usize, b: usize| {

@@ -8,12 +8,13 @@ use super::colliders::{Candidate, Colliders};
 use super::obstacle::Touch;
 use super::solid::Solid;
 
-/// The most surfaces that one move slides along, and the most overlaps that it is pushed out of.
+/// The most surfaces that one move slides along.
 const MOST_SURFACES: usize = 8;
+/// The most overlaps that one move pushes the shape out of.
 const MOST_PUSHES: usize = 4;
 
-/// The gap that a shape keeps to what it slides along, as a fraction of its own half width. Without one, it would
-/// catch on the seams between the boxes of a floor.
+/// The *skin* is the gap that a shape keeps from what it slides along. This is its size, as a fraction of the shape's
+/// half width. Without a gap, the shape would catch on the seams between the boxes of a floor.
 const SKIN: f32 = 1e-3;
 
 /// The sine of the angle within which a direction counts as running along a surface, and not into it.
@@ -34,9 +35,10 @@ impl Colliders {
     /// Takes a [sweep](Cast::sweep) as far as it goes. At each surface it loses the part of its motion that leads into
     /// that surface, and goes on with the rest. It passes through nothing, however thin.
     ///
-    /// A shape that starts inside colliders is first pushed out by the shortest way. It stops short of each surface by a
-    /// thousandth of its half width, or by a few times the precision of its position if that is more. It rides up a
-    /// ledge only as far as its own roundness takes it. A ray without end does not move, and is reported as not valid.
+    /// A shape that starts inside colliders is first pushed out by the shortest way. It stops short of each surface by
+    /// a thousandth of its half width, or by a few times the precision of its position if that is more. It does not
+    /// step up: it climbs a ledge only if its rounded bottom slides over the edge. A ray of infinite length does not
+    /// move, and is reported as not valid.
     ///
     /// ```
     /// use spaces_ecs::Space;
@@ -106,8 +108,8 @@ impl Mover<'_> {
     fn slide(&mut self, mut wish: DVec3) {
         let mut normals = SmallVec::<[DVec3; MOST_SURFACES]>::new();
         for _ in 0..MOST_SURFACES {
-            // Clipping the requested motion (`wish`), and not the previous leg, keeps a shape that is pressed into
-            // a corner from jittering.
+            // Clipping the requested motion (`wish`), and not the previous piece of the path, keeps a shape that is
+            // pressed into a corner from jittering.
             let motion = clip(wish, &normals);
             let length = motion.length();
             if length <= ALONG * wish.length() {

@@ -5,8 +5,9 @@ use glam::{Affine3A, DMat3, DVec3, Mat3A, Vec3, Vec3A};
 use super::obstacle::Obstacle;
 use crate::geometry::{Aabb, Outline, Segment};
 
-/// A box at any angle with its edges rounded by `radius`. A box has no radius, a sphere has no arms, and a capsule
-/// has only the second arm.
+/// A box at any angle with its edges rounded by `radius`. Its three half-extent vectors are called *arms*. This one
+/// form covers every shape: a box has a radius of zero, a sphere has three zero arms, and a capsule has only the second
+/// arm.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Solid {
     pub(super) center: Vec3,
@@ -85,14 +86,15 @@ impl Solid {
         let (gap, inside) = along.fold((point, 0), |(gap, inside), (arm, along)| {
             (gap - arm * along.clamp(-1.0, 1.0), inside + u32::from(along.abs() <= 1.0))
         });
-        // Rounding would leave a point inside the box a hair away from it.
+        // Rounding would leave a point inside the box at a tiny distance from it, so return exactly zero for such a
+        // point.
         if inside == 3 { 0.0 } else { gap.length_squared() }
     }
 
     /// The separating axis test: two boxes are apart if they are apart along the cross product of some two of their
     /// edges.
     fn separated(&self, other: &Self, apart: Vec3) -> bool {
-        // With the arms as the rows of a matrix, one product measures all three along an axis.
+        // With the arms as the rows of a matrix, one matrix product projects all three onto an axis.
         let rows =
             |[a, b, c]: [Vec3; 3]| Mat3A::from_cols(a.into(), b.into(), c.into()).transpose();
         let (our_arms, their_arms, apart) = (rows(self.arms), rows(other.arms), Vec3A::from(apart));
@@ -112,7 +114,8 @@ impl Solid {
     #[inline]
     fn edges(&self) -> [Vec3A; 3] {
         let [a, b, c] = self.arms;
-        // Products of three lengths must stay within the range of `f32`.
+        // Rescale very long and very short edges. The separating axis test multiplies three lengths, and the product
+        // must stay within the range of `f32`.
         let mut edges = [a, b, c].map(Vec3A::from).map(|edge| match edge.abs().max_element() {
             0.0 | 1e-6..1e6 => edge,
             size => edge / size,
@@ -165,7 +168,7 @@ fn longest(axes: [Vec3A; 3]) -> f32 {
     }
 }
 
-/// A ring in the plane of each two of three axes.
+/// Adds three rings, one in the plane of each pair of the axes.
 fn outline_ball(center: Vec3, radius: f32, [x, y, z]: [Vec3; 3], segments: &mut Vec<Segment>) {
     const SIDES: usize = 16;
     for (u, v) in [(x, y), (y, z), (z, x)] {

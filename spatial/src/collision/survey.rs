@@ -1,7 +1,10 @@
-//! Keeping [`Colliders`] in step with a space, and handing them to systems. Everything here is derived.
+//! Keeping [`Colliders`] up to date with a space, and handing them to systems. Everything here is a cache that can be
+//! rebuilt from the components.
 //!
-//! Casts have a catalog and a grove of their own, apart from those of the search for pairs. So a space that only casts
-//! finds no pairs, and a cast between two detections does not disturb them.
+//! The *catalog* holds each collider's bounding box, and reports which have changed. The *grove* is a set of bounding
+//! volume trees over those boxes. Casts have a catalog and a grove of their own, separate from those that
+//! `detect_collisions` uses. So a space that only casts does not pay to find touching pairs, and a cast between two
+//! calls of `detect_collisions` does not affect their results.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -80,7 +83,7 @@ impl Survey {
         if !self.catalog.update(News { space, seen }, index.and_then(SpatialIndex::hierarchy)) {
             return;
         }
-        // The grove is copied only if someone still holds the colliders of an earlier moment.
+        // Copy on write: the grove is cloned only if someone still holds an earlier `Colliders`, which shares it.
         let grove = Arc::make_mut(&mut self.colliders.grove);
         let mut rows = self.catalog.changed_rows.take().unwrap_or_default();
         for &row in &rows {
@@ -94,14 +97,16 @@ impl Survey {
 }
 
 impl Colliders {
-    /// A space's colliders as they are now. This costs what has changed since the last call.
+    /// A space's colliders as they are now. The cost is in proportion to what has changed since the last call.
     ///
-    /// Drop the value before the next call, which must otherwise copy all colliders if any has changed.
+    /// The value shares its memory with the space, copy-on-write. If you still hold it at the next call, and any
+    /// collider has changed, that call has to copy all the colliders. Drop it first to avoid that cost.
     pub fn of(space: &mut Space) -> Self {
         Survey::of(space).colliders.clone()
     }
 
-    /// A space's colliders, if nothing that they follow has changed since they were last asked for.
+    /// A space's colliders, without updating them. It is `None` if a collider, a transform or the hierarchy has changed
+    /// since their last update, or if an invalid cast has yet to be reported.
     pub fn current(space: &Space) -> Option<&Self> {
         let survey = space.resource::<Survey>()?;
         survey.is_current(space).then_some(&survey.colliders)
@@ -114,7 +119,7 @@ impl Colliders {
     }
 }
 
-/// A system that shows the colliders, as they are now, to the systems after it that take [`Casts`].
+/// A system that records the colliders as they are now, for the later systems that take [`Casts`].
 pub fn update_colliders(space: &mut Space) {
     let step = space.resource::<Time>().copied();
     Survey::of(space).step = step;
@@ -154,8 +159,8 @@ impl Casts<'_> {
     /// The colliders as [`update_colliders`] found them in this step, or as a later [`Colliders::of`] did.
     ///
     /// # Errors
-    /// `update_colliders` has not run in this step. What an earlier step left would be missing after a fork or a load,
-    /// and wrong after a restore.
+    /// `update_colliders` has not run in this step. The colliders of an earlier step are not used instead, because they
+    /// would be missing after a fork or a load, and wrong after a restore.
     pub fn colliders(&self) -> Result<&Colliders, Error> {
         match &self.survey {
             Some(survey) if survey.step == Some(*self.time) => Ok(&survey.colliders),

@@ -1,8 +1,8 @@
 //! Continuous collision detection: colliders that touch whatever lies on their path from one detection to the next.
 //!
-//! The search for pairs sees swept colliders only at the ends of their paths. The paths are cast afterwards,
-//! against the search's trees and against each other, so a space with no swept collider pays nothing for the
-//! feature.
+//! A *detection* is one call of `detect_collisions`. Its search for touching pairs (`super::search`) sees swept
+//! colliders only at the ends of their paths. The paths are cast afterwards, against that search's bounding volume
+//! trees (the *grove*) and against each other, so a space with no swept collider pays nothing for the feature.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -38,7 +38,8 @@ const END: f32 = 1.0 + 8.0 * f32::EPSILON;
 /// collider counts as having stood where it is now, and all keep their present rotation and scale.
 ///
 /// The first path starts where the entity was when it was spawned or given this component. To teleport an entity, move
-/// it and then insert the component again, or set `start`. Some entities can be put in place first:
+/// it and then insert the component again, or set `start`. Some entities can be moved to their starting position
+/// without sweeping a path on the way:
 ///
 /// - One that comes from a prefab or a template, or has no `Transform` yet, starts where it is when the system or script
 ///   that spawned it ends. If it is spawned outside any system, and at the origin, it has no first path.
@@ -88,14 +89,16 @@ fn note_start(space: &mut Space, entity: Entity, arrival: Arrival) -> bool {
         space.insert_resource(Contacts::default());
     }
     let starts = &mut space.resource_mut::<Contacts>().expect("it was just inserted").newly_swept;
-    // If the entity is no longer listed, the system has already detected collisions with it.
+    // At the end of a system, update the entry only if it is still there. If it is gone, that system has run a
+    // detection, which has already used it.
     if arrival != Arrival::SystemEnded || starts.contains_key(&entity.index()) {
         starts.insert(entity.index(), (entity, start));
     }
     start.is_none() || arrival == Arrival::Instantiated
 }
 
-/// Where in the world an entity would be with another local translation. It is at `position` with its own.
+/// The world position that an entity would have if its local translation were `translation`. `position` is its actual
+/// world position.
 fn position_with(space: &Space, entity: Entity, translation: Vec3, position: Vec3) -> Vec3 {
     if space.get::<Transform>(entity).is_ok_and(|own| own.translation == translation) {
         return position;
@@ -127,7 +130,7 @@ impl Impact {
     }
 }
 
-/// Two entities, the lower first, and their impact from the first entity's point of view.
+/// Two entities, the lower handle first, and their impact from the first entity's point of view.
 pub(super) type Meeting = (Entity, Entity, Impact);
 
 /// A collider on its way from one detection to the next.
@@ -148,14 +151,14 @@ impl Path {
 
     /// Where this meets another path, which may have no motion. `before` has the contacts of the last detection.
     fn meet(&self, other: &Self, before: &Contacts) -> Option<Meeting> {
-        // Rounding must not depend on which of the two was found from the other.
+        // Order the two by entity, so that floating-point rounding does not depend on which of them is `self`.
         let (first, second) =
             if self.entity < other.entity { (self, other) } else { (other, self) };
         let velocity = first.motion.as_dvec3() - second.motion.as_dvec3();
         let obstacle = Obstacle::new(&second.solid, &first.solid);
         let touch = obstacle.first_touch(velocity, END.into())?;
-        // The start of a path is the end of the one before, so an existing contact that only separates from there
-        // is not a new impact.
+        // The start of a path is the end of the one before, so two colliders that touched then also touch at time zero.
+        // That is not a new impact unless they move into each other.
         let is_parting = touch.time == 0.0 && touch.normal.dot(velocity) >= 0.0;
         if is_parting && before.has((first.entity, second.entity)) {
             return None;
@@ -182,7 +185,7 @@ pub(super) fn take_paths(space: &mut Space, contacts: &mut Contacts) -> Vec<Path
     for (entity, _, collider, swept) in &space.view::<(Entity, &Transform, &Collider, &Swept)>() {
         any_start |= swept.start.is_some();
         let mut world = world_transform(space, entity).expect("a query finds living entities");
-        // The search reports the colliders that are not valid.
+        // Skip an invalid collider silently, since the search for touching pairs reports it.
         if collider.shape.solid(&world).is_none() {
             continue;
         }
@@ -228,7 +231,8 @@ pub(super) fn take_paths(space: &mut Space, contacts: &mut Contacts) -> Vec<Path
     paths
 }
 
-/// What some paths meet, by ascending pair. It may stop early once there are more than [`Contacts::MAX`].
+/// The impacts of the paths with each other and with the stationary colliders in `grove`, sorted by pair. It may stop
+/// early once there are more than [`Contacts::MAX`].
 pub(super) fn meetings(paths: &[Path], grove: &Grove, before: &Contacts) -> Vec<Meeting> {
     if paths.is_empty() {
         return Vec::new();
