@@ -56,7 +56,8 @@ impl SpawnPlan {
             return None;
         }
         // SAFETY: the caller's contract, and `new` has listed each column of the archetype once. A living entity's
-        // generation is never 0. The two hints let the caller's code drop several checks.
+        // generation is never 0. The two `assert_unchecked` hints let the compiler remove several checks from the
+        // caller.
         unsafe {
             assert_unchecked(self.lanes.len() == values.len());
             let cells = self.lanes.iter().copied().zip(values);

@@ -2,6 +2,10 @@
 //!
 //! The query holds no borrow of the space while the caller's function runs, and hands out only raw pointers. So this
 //! file needs no unsafe code, whatever that function does to the space.
+//!
+//! A *term* is one type with its `Usage`. A *tick* is a value of the counter with which a space dates changes. A change
+//! filter (`Added` or `Changed`) matches the rows whose tick is later than that of the query's last run. A space's
+//! *structure* is which entities exist and which components they have.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -47,7 +51,7 @@ impl Usage {
         matches!(self, Self::Write | Self::WriteUnmarked | Self::WriteIfPresent)
     }
 
-    /// Whether all the rows that are handed out count as changed.
+    /// Whether every row that the query visits is marked as changed, even if the caller does not write it.
     fn marks(self, ty: ComponentType) -> bool {
         self.writes() && !(self == Self::WriteUnmarked && ty.descriptor().tracked)
     }
@@ -141,9 +145,11 @@ pub struct DynamicQuery {
     writes: bool,
     /// The name under which a space stores the tick of this query's last run. `None` if there is no change filter.
     reader: Option<Label>,
-    /// Where that tick was last found in a space's list, to save a search. The allocation also identifies this query.
+    /// The position at which `reader` was last found in a space's list of readers, to save a search. The address of
+    /// this allocation also identifies the query to `claim_name`.
     cursor_hint: Arc<AtomicUsize>,
-    /// The types in the query's change filters. It is empty if the query also visits disabled entities.
+    /// The types in the query's change filters. The space needs them to show the query, once an entity is enabled
+    /// again, the changes that it missed. So it is empty if the query also visits disabled entities.
     watched: Arc<[ComponentType]>,
     /// Whether some rows of a table may match and others not.
     by_row: bool,
@@ -220,8 +226,8 @@ impl DynamicQuery {
     }
 
     /// Reserves the query's name in a space. Two queries with one name would share a tick, and each would miss the
-    /// changes that the other has seen. So this fails if the name is held by another query that still exists, or that
-    /// watched other types.
+    /// changes that the other has seen. So this fails if another query has claimed the name, and either still exists or
+    /// had change filters on other types.
     #[inline]
     pub fn claim_name(&self, space: &mut Space) -> Result<(), Error> {
         let Some(reader) = &self.reader else { return Ok(()) };
@@ -298,8 +304,9 @@ impl DynamicQuery {
         })
     }
 
-    /// Marks some rows of the columns that this query writes as dirty. A caller that keeps a chunk's pointers after the
-    /// run calls this when it has finished writing, so that a restore or a checksum sees the writes.
+    /// Marks some rows as dirty, in each column that this query writes. Restores and checksums skip memory that is not
+    /// dirty. A caller that keeps a chunk's pointers after the run calls this when it has finished writing, so that a
+    /// restore or a checksum sees the writes.
     #[inline]
     pub fn note_writes(&self, space: &Space, table: usize, rows: Range<usize>) {
         if self.writes && space.storage.may_have_versions() {

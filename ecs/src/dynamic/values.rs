@@ -13,7 +13,8 @@ use crate::space::{Gone, Topic, When};
 use crate::storage::Table;
 use crate::{AnyComponent, ComponentType, Entity, Error, Hook, Space, Spawned, Time};
 
-/// Converts an entity handle to two integers, for a struct of another language. They mean nothing in another process.
+/// Converts an entity handle to two integers, for a struct of another language. The integers mean nothing in another
+/// process.
 #[inline]
 pub fn handle_to_raw(entity: Entity) -> [u64; 2] {
     entity.to_raw()
@@ -27,8 +28,8 @@ pub fn handle_from_raw(words: [u64; 2]) -> Entity {
 }
 
 /// Makes the ids of spaces that are created from now on start at a number derived from `random`. If a process has
-/// several copies of this library and each calls this, no copy accepts another's entity handles. No other result
-/// depends on it.
+/// several copies of this library and each calls this, their ids differ. An entity handle contains its space's id, so
+/// no copy then accepts another's handles. No other result depends on `random`.
 pub fn set_handles_apart(random: u64) {
     SpaceId::skip_to(random);
 }
@@ -96,7 +97,7 @@ pub unsafe fn spawn<'s>(
     if count == 0 {
         return Ok(Vec::new().into());
     }
-    // SAFETY: the caller's contract, and the columns are complete.
+    // SAFETY: the caller's contract, and `complete` has checked the columns and added the required types.
     let (table, start) = unsafe { space.storage.spawn_moved(&all, count) };
     Ok(space.spawned(table, start))
 }
@@ -106,13 +107,14 @@ pub fn spawn_one(space: &mut Space, components: Vec<AnyComponent>) -> Result<Ent
     let columns = Vec::from_iter(components.iter().map(|value| (value.ty(), value.as_ptr())));
     let columns = complete(&columns)?;
     let _memory = Vec::from_iter(components.into_iter().map(AnyComponent::into_memory));
-    // SAFETY: the columns are complete, and each points to a value that nothing will drop.
+    // SAFETY: `complete` has checked the columns and added the required types, and each given column points to a value
+    // that nothing will drop.
     let (table, start) = unsafe { space.storage.spawn_moved(&columns, 1) };
     Ok(space.spawned(table, start).next().expect("one was spawned"))
 }
 
-/// Whether a component can be added or removed with no hook, index or required type to deal with. It is true only for
-/// types that were defined at run time.
+/// Whether a component can be added or removed with no hook to call, no index of values or relations to update, and no
+/// required component to add. It is true only for types that were defined at run time.
 #[inline]
 fn is_unwatched(space: &Space, ty: ComponentType) -> bool {
     let descriptor = ty.descriptor();
@@ -204,7 +206,7 @@ pub fn get(space: &Space, entity: Entity, ty: ComponentType) -> Result<*const u8
 }
 
 /// A pointer to an entity's component, for writing. The component is marked as changed. A relation or an indexed
-/// component is refused, because only an insertion keeps its index up to date.
+/// component is refused, because the space's index of its targets or values is updated only by an insertion.
 #[inline]
 pub fn get_mut(space: &mut Space, entity: Entity, ty: ComponentType) -> Result<*mut u8, Error> {
     get(space, entity, ty)?;

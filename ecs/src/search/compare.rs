@@ -49,7 +49,7 @@ pub(super) enum Literal {
     Bool(bool),
     Integer(i128),
     Float(f64),
-    /// Text also stands for a key, and for the name of a variant.
+    /// Text is also compared with a `Value::Key`, and with the name of an enum's variant.
     Text(Box<str>),
     List(Vec<Literal>),
 }
@@ -77,7 +77,8 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
-    /// Whether the comparison holds for a component, or for the value that the first `passed` of its fields lead to.
+    /// Whether the comparison holds. The caller has already followed the first `passed` names in `self.fields` to get
+    /// `value`, so with 0, `value` is the whole component.
     pub(super) fn holds_for(&self, mut value: Value, passed: usize) -> Result<bool> {
         for name in &self.fields[passed..] {
             value = field_of(value, name)?;
@@ -95,7 +96,7 @@ fn field_of(value: Value, name: &Word) -> Result<Value> {
     let axis = AXES.iter().position(|axis| **axis == *name.text);
     let found = match &value {
         Value::None => Some(Value::None),
-        // Another variant may have the field.
+        // A missing field gives `none` and not an error, because another variant of the enum may have it.
         Value::Variant(_, inner) => Some(inner.field(&name.text).cloned().unwrap_or_default()),
         Value::Vector(numbers) => axis.and_then(|axis| Some((*numbers.get(axis)?).into())),
         Value::List(items) => axis.and_then(|axis| items.get(axis).cloned()),
@@ -107,7 +108,7 @@ fn field_of(value: Value, name: &Word) -> Result<Value> {
     })
 }
 
-/// Two values are of different kinds.
+/// The error for two values whose kinds cannot be compared, such as a number and text.
 struct Mismatch;
 
 fn order(value: &Value, literal: &Literal) -> std::result::Result<Option<Ordering>, Mismatch> {
@@ -140,8 +141,8 @@ fn order(value: &Value, literal: &Literal) -> std::result::Result<Option<Orderin
     })
 }
 
-/// A value does not tell whether it was an `f32`. If it may have been, the query's number is rounded in the same way,
-/// so that a field which was set to 0.1 equals 0.1.
+/// A `Value` holds every float as an `f64`. If `number` is exactly an `f32`, it may have come from an `f32` field. The
+/// query's number is then rounded to `f32` too, so that a field which was set to 0.1 equals 0.1.
 fn order_of_floats(number: f64, written: f64) -> Option<Ordering> {
     let rounded = |number: f64| f64::from(number as f32);
     number.partial_cmp(&if rounded(number) == number { rounded(written) } else { written })

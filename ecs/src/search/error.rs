@@ -25,7 +25,7 @@ impl From<QueryError> for Error {
     }
 }
 
-/// A mistake at an offset in a text that is not at hand.
+/// A mistake at a byte offset in the query's text. `in_text` turns it into a `QueryError` with a line and column.
 pub(super) struct Fault {
     offset: usize,
     message: String,

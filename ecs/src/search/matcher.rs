@@ -1,10 +1,12 @@
 //! Finds the matches of a query, by binding its variables to entities one after another.
 //!
-//! At each point it takes the variable and the clause that leave the fewest entities to try, given those that are bound
-//! so far. A clause is checked as soon as all its variables are bound. Entities are handled by their indices.
+//! A *clause* is a group of terms joined by `||`, and every clause must hold. At each point the search takes the
+//! variable and the clause that leave the fewest entities to try, given the variables that are bound so far. A clause
+//! is checked as soon as all its variables are bound. Entities are handled by their indices.
 //!
 //! An *offer* is the set of candidates that one term gives for a variable. A *closure* is a transitive closure: all the
-//! entities that one entity leads to along a relation.
+//! entities that one entity leads to along a relation. A *holder* is an entity that has a given component, and a
+//! `Column` is all the values of one type in the space.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -22,8 +24,8 @@ use crate::util::bits::Bits;
 use crate::util::spelling::quote;
 use crate::{AnyComponent, Entity, Field, Space, Types, did_you_mean};
 
-/// A closure is listed if it is at most this many times the size of the best other offer. Otherwise each entity of that
-/// offer has to be checked by a search of its own.
+/// A closure is used as an offer only if it is at most this many times the size of the best other offer. The factor is
+/// generous, because without the closure each entity of that other offer needs a graph search of its own.
 const WORTH_OF_A_CLOSURE: usize = 16;
 
 /// The entity of each variable, if it has one yet.
@@ -51,7 +53,8 @@ pub(super) fn run(
         _ => false,
     };
     let mut clauses = Vec::from_iter(query.clauses.iter().map(|terms| Clause::new(terms)));
-    // Closures are expensive to list, so they are weighed once the best of the other offers is known.
+    // Closures are expensive to list, so their clauses go last. The best of the other offers is known by then, and
+    // limits how much of a closure is listed.
     clauses.sort_by_key(|clause| clause.terms.iter().any(is_transitive));
     let matcher = Matcher {
         space,
@@ -135,7 +138,7 @@ enum Direction {
     ToSources,
 }
 
-/// All that one entity leads to, in one step or more.
+/// All the entities that `start` leads to, through one link or more.
 struct Closure {
     start: u32,
     listed: Vec<u32>,
@@ -148,9 +151,9 @@ struct Plan<'c> {
     graph: Option<Graph<'c>>,
     /// The latest closure in each direction.
     closures: [RefCell<Option<Rc<Closure>>>; 2],
-    /// The first field of a comparison, if it can be read by itself.
+    /// The first field in a comparison's path, if it can be read without converting the whole component to a `Value`.
     field: Option<Field>,
-    /// For a comparison that an index can answer, the entities that have the value.
+    /// For an `==` comparison of an indexed component, the entities that have the value.
     looked_up: Option<Vec<u32>>,
 }
 
@@ -164,7 +167,8 @@ impl<'c> Plan<'c> {
                 if let Some(name) = comparison.fields.first() {
                     match ty.field(&name.text) {
                         Ok(field) => plan.field = Some(field),
-                        // Only a value can tell the fields of a type that is not a struct with `Deserialize`.
+                        // Field names are known in advance only for a struct with `Deserialize`. For any other type,
+                        // the name is checked later, against each value.
                         Err(_) if ty.field_names().is_none() => {}
                         Err(error) => return Err(Fault::new(name.at, error)),
                     }
@@ -202,7 +206,8 @@ impl<'m> Offer<'m> {
             Self::One(_) => 1,
             Self::Listed(entities) => entities.len(),
             Self::Holders(column) => column.count,
-            // Starting from the sources is better if it costs no more, since their targets are then known.
+            // The 1 breaks a tie in favour of binding the source first, since each source then gives its targets
+            // directly.
             Self::AllTargets(column, _) => column.count + 1,
             Self::Targets(graph, source) => graph.count_targets(*source),
             Self::Sources(graph, target) => graph.sources(*target).0,
@@ -251,7 +256,7 @@ struct Matcher<'m> {
     steps: &'m Steps,
     columns: &'m [Column<'m>],
     paths: Vec<u32>,
-    /// By each term's number.
+    /// The plan of each term, indexed by `Term::number`.
     plans: Vec<Plan<'m>>,
     clauses: Vec<Clause<'m>>,
     /// The number of variables.
@@ -306,7 +311,8 @@ impl Matcher<'_> {
             let everything = self.space.storage.entities().map(|entity| entity.index);
             return Ok((unbound.trailing_zeros() as usize, everything.collect()));
         };
-        // Listing an offer may cost more than the distinct entities that come of it.
+        // Count the offers' full size as steps, since listing them takes that much work even if many entities are
+        // duplicates.
         self.steps.take(fewest)?;
         if offers.len() == 1 {
             return Ok((variable, offers.remove(0).entities()));
@@ -352,7 +358,7 @@ impl Matcher<'_> {
         })
     }
 
-    /// All that an entity leads to in one direction, unless that is more than `most`.
+    /// All the entities that `start` leads to in one direction, or `None` if there are more than `most`.
     fn closure(
         &self,
         plan: &Plan<'_>,
@@ -392,7 +398,7 @@ impl Matcher<'_> {
         }
     }
 
-    /// Whether all the clauses that are due hold. `is_due` is given the bit mask of a clause's variables.
+    /// Whether all the clauses that `is_due` selects hold. `is_due` is given the bit mask of a clause's variables.
     fn all_hold(&self, bindings: &Bindings, is_due: impl Fn(u64) -> bool) -> Result<bool> {
         'clauses: for clause in self.clauses.iter().filter(|clause| is_due(clause.variables)) {
             for term in clause.terms {

@@ -30,15 +30,16 @@
 //! |---|---|
 //! | `Ship($a)` | `$a` has the component. `Ship` alone is `Ship($this)`. |
 //! | `DockedAt($a, $b)` | `$b` is a target of `$a`'s component. That is a relation, `Parent`, or any type that holds handles. |
-//! | `Parent+($a, $b)` | the same, in one step or more |
-//! | `Health.hp($a) < 10`, `Cell == (3, 4)` | `$a` has the component, and it or its field compares so: `==`, `!=`, `<`, `<=`, `>` or `>=` |
+//! | `Parent+($a, $b)` | the same, through one link or more |
+//! | `Health.hp($a) < 10`, `Cell == (3, 4)` | `$a` has the component, and the comparison is true. |
 //! | `$a == $b`, `$a != $b` | they are, or are not, the same entity |
-//! | `!term` | the term does not |
-//! | `term \|\| term` | either does |
+//! | `!term` | the term does not hold |
+//! | `term \|\| term` | either term holds |
 //!
 //! An entity is a `$variable`, a path such as `/harbour/pier` or `"/old town"`, or `_` for any. A value is a number,
 //! `"text"`, `true`, `false`, `none`, the name of a variant, or a list of these in brackets. A variable matches no
-//! disabled entity unless a term asks whether it has `Disabled`.
+//! disabled entity unless a term asks whether it has `Disabled`. A comparison is of a component or of its field,
+//! with `==`, `!=`, `<`, `<=`, `>` or `>=`.
 
 // `syntax` reads the text, `types` finds what its names mean in a space, and `matcher` finds the matches.
 mod compare;
@@ -93,9 +94,9 @@ impl TextQuery {
     /// Finds the matches in which the variables that are `given` have those entities.
     ///
     /// A component's name is looked for in `types`, and then among the types that the space's entities have, including
-    /// those that a load has kept without knowing them. The order of the terms makes no difference: each variable is
-    /// taken from the term that leaves the fewest entities to try. A run is refused after about four million steps, plus
-    /// 64 for each entity.
+    /// unknown types whose values were kept when a save was loaded. The order of the terms makes no difference: each
+    /// variable's candidates come from the term that has the fewest. A run fails after about four million steps, plus
+    /// 64 for each entity of the space. A step is one entity that is listed, tried or returned.
     pub fn run(
         &self,
         space: &Space,
@@ -123,12 +124,12 @@ impl TextQuery {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Matches {
     len: usize,
-    /// One for each variable, match after match.
+    /// All matches in one flat list. Each match has one entity for each variable.
     entities: Vec<Entity>,
 }
 
 impl Matches {
-    /// How many there are. A query with no variables has one if it holds.
+    /// The number of matches. A query with no variables has one match if it holds.
     pub fn len(&self) -> usize {
         self.len
     }

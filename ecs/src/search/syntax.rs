@@ -53,7 +53,7 @@ impl Term {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Parsed {
-    /// Each clause must hold, and does if any of its terms does.
+    /// A clause is a group of terms joined by `||`. Every clause must hold, and it holds if any of its terms does.
     pub clauses: Vec<Vec<Term>>,
     pub variables: Vec<Word>,
     pub paths: Vec<Word>,
@@ -142,14 +142,14 @@ impl Parser<'_> {
         }
     }
 
-    /// A type's name, which may have a module and arguments: `render::Light`, `Resist<Fire>`.
+    /// A type's name, which may have a module and generic arguments: `render::Light`, `Resist<Fire>`.
     fn type_name(&mut self) -> Result<Word> {
         self.next_offset();
         if !self.rest.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
             return Err(self.expected("a component's name or a $variable"));
         }
         let len = self.span(|letter| is_in_name(letter) || letter == ':');
-        // A `<` begins the arguments only if it is closed, and is otherwise a comparison.
+        // A `<` begins generic arguments only if it has a matching `>`, and is otherwise a comparison.
         let mut depth = 0;
         for (offset, letter) in self.rest[len..].char_indices() {
             match letter {

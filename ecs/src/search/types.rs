@@ -1,4 +1,4 @@
-//! What a type's name in a query means in one space, and the ways to ask who has that type.
+//! What a type's name in a query means in one space, and which entities have that type.
 
 use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -36,7 +36,7 @@ impl Steps {
 
 enum Kind {
     Known(ComponentType),
-    /// A type that a load has kept without knowing it, with its values by entity index.
+    /// A type that was in a save but unknown to the loader. These are the values that were kept, by entity index.
     Kept(BTreeMap<u32, Value>),
 }
 
@@ -47,7 +47,8 @@ pub(super) struct Column<'s> {
     /// How many entities have a value of the type.
     pub count: usize,
     holders: OnceCell<Vec<u32>>,
-    /// For a type whose links the space does not keep: the links that were found by reading its values.
+    /// The links from each entity to the entities whose handles its value holds, found by reading every value. It is
+    /// not used for a relation or `Parent`, whose links the space already keeps.
     links: OnceCell<Links>,
 }
 
@@ -69,7 +70,8 @@ impl<'s> Column<'s> {
             let counts = space.storage.tables().iter().map(|table| table.count_of(ty));
             column(Kind::Known(ty), counts.sum())
         };
-        // The most exact reading of the name wins, wherever its type comes from.
+        // A type's full name takes priority over a name without its module, even if the full name is that of an unknown
+        // type from a save.
         let is_named = |ty: &ComponentType| *ty.name() == *name.text;
         if let Some(ty) = types.get(&name.text).or_else(|| types_in(space).find(is_named)) {
             return Ok(known(ty));
@@ -130,7 +132,8 @@ impl<'s> Column<'s> {
         }
     }
 
-    /// The links that the type makes. Unless it is a relation or `Parent`, this reads every value once.
+    /// The graph that links each entity to the entities whose handles its value holds. Unless the type is a relation or
+    /// `Parent`, this reads every value once.
     pub(super) fn graph(&self, at: usize, steps: &Steps) -> Result<Graph<'_>> {
         let Self { space, .. } = self;
         match self.kind {
@@ -170,12 +173,13 @@ fn types_in(space: &Space) -> impl Iterator<Item = ComponentType> {
     own.into_iter().chain(tables.flat_map(Table::types))
 }
 
-/// A library's `render::Light` also answers to `Light`, and `spaces.Disabled` to `Disabled`.
+/// Strips the module from a type's name, so that a query can write `Light` for `render::Light`, and `Disabled` for
+/// `spaces.Disabled`.
 fn without_module(name: &str) -> &str {
     name.split_once("::").or(name.split_once('.')).map_or(name, |(_, own)| own)
 }
 
-/// The values that a load has kept without knowing their types, by the type's name and the entity's index.
+/// The values from a save whose types were unknown to the loader, by the type's name and the entity's index.
 type Kept<'s> = BTreeMap<&'s str, BTreeMap<u32, Value>>;
 
 #[cfg(feature = "save")]
