@@ -12,7 +12,8 @@
 
 #include "spaces/core.hpp"
 
-// These compile with any build of the library. Calling a function of a layer that was left out is a linker error.
+// These compile with any build of the library. Some need a layer, which is an optional part of the library that is
+// chosen when it is built. Calling a function of a layer that was left out is a linker error.
 #include "spaces/animation.hpp"
 #include "spaces/collisions.hpp"
 #include "spaces/jobs.hpp"

@@ -1,4 +1,6 @@
 //! Characters: their skeletons and clips, what they play, and the poses that follow.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};

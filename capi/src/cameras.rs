@@ -1,4 +1,6 @@
-//! The camera that C describes, as a frustum for the index or as a camera for the drawing layer.
+//! The camera that C describes, as a frustum for the spatial index or as a camera for the drawing layer.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::f32::consts::PI;
 use std::mem::offset_of;

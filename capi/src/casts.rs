@@ -1,4 +1,6 @@
 //! Rays and moving shapes against a space's colliders.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::mem::{MaybeUninit, offset_of};
 
@@ -90,7 +92,8 @@ fn ask<R>(space: sp_space, question: impl FnOnce(&Colliders) -> R) -> Result<R> 
     if let Some(colliders) = Colliders::current(&*space.read()?) {
         return Ok(question(colliders));
     }
-    // An update inside a query would miss what the callback writes to its chunk afterwards.
+    // Update the colliders only outside queries and hooks, which is where `restructure` succeeds. Inside a query, the
+    // rows are already marked as changed, so what the callback wrote after the update would never be noticed.
     if let Ok(mut space) = space.restructure() {
         let space = &mut *space;
         return Ok(question(&in_parallel(|| Colliders::of(space))?));

@@ -1,4 +1,6 @@
 //! Colliders, and which of them touch.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::mem::MaybeUninit;
 

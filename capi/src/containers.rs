@@ -1,4 +1,6 @@
 //! Reads and writes another language's strings, lists and maps, through the functions that its binding provides.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::{c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -91,7 +93,7 @@ unsafe extern "C" fn read_item(
     value: *mut c_void,
     context: *mut c_void,
 ) -> bool {
-    // SAFETY: the contract has the context passed on as it was given.
+    // SAFETY: by the contract, `fill` passes on the context pointer unchanged.
     let reader = unsafe { &mut *context.cast::<Reader<'_>>() };
     catch_unwind(AssertUnwindSafe(|| (reader.read)(item.cast(), value.cast()))).unwrap_or_else(
         |panic| {

@@ -1,4 +1,6 @@
 //! Cloning an entity, and copying one space into many others.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::mem::MaybeUninit;
 

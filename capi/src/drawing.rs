@@ -1,4 +1,6 @@
 //! Draw lists as plain arrays, for an engine that has its own meshes, materials and graphics API.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::mem::{MaybeUninit, offset_of};
 

@@ -1,4 +1,6 @@
 //! Spawning and despawning entities and changing their components, either at once or deferred until a query ends.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -62,7 +64,8 @@ pub(crate) fn call_freely(space: &mut Space, work: impl FnOnce(sp_space) -> sp_s
     returned(status)
 }
 
-/// Borrows a space in order to read one component. If that is a partial transform, it is completed first.
+/// Borrows a space in order to read one component. If that is a transform whose rotation C has left at zero, its
+/// missing members are filled in first: see `crate::transforms`.
 #[inline]
 pub(crate) fn read_component<'a>(
     space: sp_space,
@@ -128,7 +131,7 @@ pub unsafe extern "C" fn sp_spawn_planned(
     let Some(plan) = plan else { return call(|| null("plan")) };
     // SAFETY: the contract.
     unsafe {
-        // Each short length has a copy of the fast path, in which the loops over the values are unrolled.
+        // The fast path is instantiated for each small number of types, so that its loops over the values are unrolled.
         match plan.types.len() {
             _ if data.is_null() => spawn_unplanned(space, plan, data, out),
             1 => spawn_unrolled::<1>(space, plan, data, out),

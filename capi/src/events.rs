@@ -1,4 +1,6 @@
 //! Events, lists of removed components, and hooks.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -68,7 +70,8 @@ fn adapt(callback: sp_hook_fn, data: Attachment) -> crate::status::Result<impl F
             other if other.is_rebuild() => SP_CAUSE_REBUILD,
             _ => SP_CAUSE_COMPONENT,
         };
-        // SAFETY: a hook's frame refuses every call that changes the structure.
+        // SAFETY: the callback runs in a `Frame` for `Caller::Hook`, which refuses every call that changes the
+        // structure.
         let space = unsafe { dynamic::hook_space(hook) };
         let (status, deferred) = Frame::around(space, Caller::Hook, |frame, space| {
             // SAFETY: the contract.

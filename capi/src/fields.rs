@@ -1,4 +1,6 @@
 //! Describing the fields of structs and containers, and checking that no member of a struct is left out.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::alloc::Layout;
 use std::ffi::c_void;
@@ -202,7 +204,7 @@ impl Coverage {
         alignment: usize,
     ) -> Option<std::ops::Range<usize>> {
         self.stretches.sort_unstable();
-        // A field outside the struct has an error of its own.
+        // A field that lies outside the struct is reported by another check, so report no gap.
         if self.stretches.iter().any(|&(offset, own, _)| offset.saturating_add(own) > size) {
             return None;
         }

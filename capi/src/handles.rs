@@ -35,14 +35,16 @@ fn position(handle: u64) -> (usize, usize) {
     ((shifted / FIRST).ilog2() as usize, (shifted - (1 << shifted.ilog2())) as usize)
 }
 
-/// A random number that identifies this copy of the library. No result depends on it.
+/// A random number that identifies this copy of the library. It affects the values of handles, and no result of a
+/// simulation.
 #[inline]
 pub(crate) fn salt() -> u64 {
     static SALT: OnceLock<u64> = OnceLock::new();
     *SALT.get_or_init(|| {
         let salt = RandomState::new().hash_one(ptr::from_ref(&SALT));
         spaces_ecs::dynamic::set_handles_apart(salt);
-        // The top byte is left to the kind, so no handle is zero.
+        // Keep the salt's top byte zero. A handle's top byte is its kind, which is not zero, so no salted handle is
+        // zero.
         salt >> 8
     })
 }
@@ -59,9 +61,10 @@ pub(crate) struct Handles<T> {
     kind: u8,
     blocks: [OnceLock<Block<T>>; BLOCKS],
     blocks_made: AtomicUsize,
-    /// The address of each block's states and values, or null, indexed by the logarithm of the block's size. A lookup
-    /// through these takes fewer instructions than one through `blocks`.
+    /// The address of each block's states, or null, indexed by the logarithm of the block's size. A lookup through this
+    /// and `first_values` takes fewer instructions than one through `blocks`.
     first_states: [AtomicPtr<AtomicU64>; 33],
+    /// As `first_states`, for each block's values.
     first_values: [AtomicPtr<T>; 33],
     /// A copy of the [`salt`], set by the first insertion. It is cheaper to read than the `OnceLock`.
     salt: AtomicU64,
@@ -212,8 +215,8 @@ impl<T> Handles<T> {
         is_available.then_some(value)
     }
 
-    /// Upgrades the caller's shared borrow to an exclusive one. It fails if the object has other readers. A handle of
-    /// another kind, such as that of an unfinished fork, needs no upgrade.
+    /// Upgrades the caller's shared borrow to an exclusive one. It fails if the object has other readers. A handle that
+    /// is not of this table's kind needs no upgrade. Hooks get such a handle for a fork that is still being made.
     #[inline]
     pub(crate) fn make_exclusive(&self, handle: u64) -> Result {
         let handle = handle ^ salt();

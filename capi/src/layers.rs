@@ -1,5 +1,8 @@
 //! The places where the ECS's functions depend on an optional layer, such as `spatial`. Each has a fallback for a
 //! library that is built without that layer.
+//!
+//! A *partial* transform is one whose rotation a C initialiser has left at zero. To *complete* it is to fill in its
+//! missing members: see `crate::transforms`.
 #![cfg_attr(not(feature = "spatial"), allow(unused_variables, unused_mut))]
 
 use std::any::Any;

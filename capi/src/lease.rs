@@ -3,7 +3,8 @@
 //! An ordinary call borrows the space from the table of handles. While a callback (a system, query function or hook)
 //! runs, the space is borrowed already. So a *frame* on that thread's stack lends the space to the calls that the
 //! callback makes. The frame also records which calls are forbidden, and collects the commands that the callback
-//! defers. An open view has a frame too, on the heap.
+//! defers. A *view* is a query that the caller loops over without a callback. An open view has a frame too, on the
+//! heap. A *lease* is one call's access to a space, from either the table or a frame.
 //!
 //! A read-only query shares its space with other readers. Its borrow is upgraded to an exclusive one when a call inside
 //! it first writes.
@@ -127,7 +128,7 @@ impl<'a> Frame<'a> {
         if innermost_view() != Some(id) {
             return None;
         }
-        // SAFETY: `open` made it, and no other frame or lease refers to it.
+        // SAFETY: `open` made this pointer from a box, and no other frame or lease refers to it.
         let frame = unsafe { Box::from_raw(INNERMOST.get().cast_mut()) };
         INNERMOST.set(frame.outer);
         Some((frame.view?.1, frame.deferred.into_inner()))
@@ -216,7 +217,8 @@ impl sp_space {
         self.lease()
     }
 
-    /// Borrows the space for a call that copies, hashes or saves all of it, and so must not see a partial transform.
+    /// Borrows the space for a call that copies, hashes or saves all of it, and so first fills in any transform that C
+    /// has left partly initialised (see `crate::transforms`).
     pub(crate) fn read_whole<'a>(self) -> Result<Lease<'a, false>> {
         layers::complete_lent_for_reader(self)?;
         self.read()
@@ -254,7 +256,7 @@ impl sp_space {
                 borrow = SPACES.try_exclusive(self.id)?;
                 borrow.get_mut()
             }
-            // SAFETY: such a frame has its space exclusively, and `change` makes no call that could lease it.
+            // SAFETY: a `Caller::Free` frame has its space exclusively, and `change` makes no call that could lease it.
             Some(frame) if frame.space == self && matches!(frame.caller, Caller::Free) => unsafe {
                 frame.lent.get().as_mut()?
             },
@@ -307,8 +309,8 @@ impl<'a, const WRITE: bool> Lease<'a, WRITE> {
 }
 
 impl<'a> Lease<'a, false> {
-    /// Converts the lease to a writing one, if the borrow has become exclusive. For a lease from a frame, the caller
-    /// says so with `written`.
+    /// Converts the lease to a writing one, if the borrow has become exclusive. A lease from a frame cannot tell that
+    /// itself, so `written` says whether it has.
     pub(crate) fn into_exclusive(self, written: bool) -> Option<Lease<'a, true>> {
         let is_exclusive = match &self.lender {
             Lender::Table(borrow) => borrow.is_exclusive(),

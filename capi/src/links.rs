@@ -1,4 +1,6 @@
 //! Parents, relations, names and text queries, and moving entities between spaces.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;

@@ -1,4 +1,6 @@
 //! Finding entities by the value of a component.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;

@@ -1,4 +1,6 @@
 //! Copying one type's values from many spaces into one array, and back.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::borrow::Borrow;
 use std::ffi::c_void;
@@ -56,7 +58,7 @@ struct Array {
     len: usize,
 }
 
-// SAFETY: the contract leaves the array to the call, and no two threads use one value.
+// SAFETY: by the contract nothing else uses the array during the call, and no two threads use the same element.
 unsafe impl Send for Array {}
 // SAFETY: as above.
 unsafe impl Sync for Array {}

@@ -1,4 +1,6 @@
 //! Loading saves from earlier releases of a program, whose types have since been renamed or have changed meaning.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -44,7 +46,7 @@ impl Step {
         let mut before = AnyComponent::from_value(self.before, &old)?;
         let mut after = AnyComponent::from_value(self.after, &Value::None)?;
         let (from, to) = (dynamic::address(&mut before), dynamic::address(&mut after));
-        // SAFETY: the contract, and the values are of the types that the function was given with.
+        // SAFETY: the contract, and the values are of the types that the function was registered with.
         let status = unsafe { (self.migrate)(from.cast(), to.cast(), self.user) };
         returned(status).map_err(|failure| ValueError::custom(failure.1))?;
         after.value()

@@ -1,4 +1,6 @@
 //! Tracks which shared library each callback belongs to, so that no callback is called after its library is unloaded.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -89,7 +91,7 @@ impl Drop for Attachment {
         // The lock must be free again when the function runs, since that may call the library.
         let attached = self.owner.attached.lock().remove(&self.number);
         if let Some((user, release)) = attached {
-            // SAFETY: the contract, and its owner has not been unloaded.
+            // SAFETY: the contract, and the library that `release` belongs to has not been unloaded.
             unsafe { release(user) };
         }
     }
@@ -109,7 +111,7 @@ pub extern "C" fn sp_unload(owner: User) {
     owner.is_unloaded.store(true, Release);
     let attached = std::mem::take(&mut *owner.attached.lock());
     for (user, release) in attached.into_values() {
-        // SAFETY: the contract, and the code is there until this returns.
+        // SAFETY: the contract, and the library that `release` belongs to stays loaded until this returns.
         unsafe { release(user) };
     }
 }

@@ -1,7 +1,10 @@
-//! A cache of spawn plans, so that each list of types is checked only once.
+//! A cache of spawn plans, so that each list of types is checked only once. A *plan* is a checked list of component
+//! types, with the columns in which their values are stored.
 //!
 //! The cache is a hash table with linear probing that is shared by all threads. Entries are never removed, so reading
 //! takes no lock. A list that finds no free entry is spawned by the general path, with the same result.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
@@ -57,7 +60,7 @@ impl sp_spawn_plan {
         out: *mut sp_entity,
     ) -> bool {
         let Some(columns) = &self.columns else { return false };
-        // Null data asks for the type's default, which a plan cannot make. A marker needs none.
+        // Null data asks for the type's default, which a plan cannot make. A zero-sized type needs no data.
         if data.clone().enumerate().any(|(at, value)| value.is_null() && self.types[at].1 > 0) {
             return false;
         }

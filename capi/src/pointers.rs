@@ -1,4 +1,6 @@
 //! Checks on the pointers that C passes: strings, arrays, output buffers and versioned structs.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
@@ -35,7 +37,7 @@ impl User {
     }
 }
 
-// SAFETY: the contract has callbacks run on any thread.
+// SAFETY: by the contract, callbacks may run on any thread, so their `user` data is thread-safe.
 unsafe impl Send for User {}
 // SAFETY: as above.
 unsafe impl Sync for User {}
@@ -113,7 +115,7 @@ impl<'a, T> Output<'a, T> {
 /// header lacks are zero. `first_size` is the struct's size in the first header that had it.
 ///
 /// # Safety
-/// Unless it is null, the pointer is to as many bytes as it says. All zeros are a valid `T`.
+/// Unless it is null, the pointer is to as many bytes as its `struct_size` says. All zeros are a valid `T`.
 pub(crate) unsafe fn growable<T>(given: *const T, first_size: usize) -> Result<T> {
     if given.is_null() {
         return null("desc");

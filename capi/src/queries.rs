@@ -1,4 +1,10 @@
 //! Queries, and the schedules that run them as systems.
+//!
+//! A callback runs in a *frame*, which lends it the space and refuses changes of structure: see `crate::lease`. A
+//! *partial* transform is one whose rotation a C initialiser has left at zero, and to *complete* it is to fill in its
+//! missing members. A *problem* is an error that a space has recorded without stopping the call.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};

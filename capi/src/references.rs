@@ -1,4 +1,6 @@
 //! Pointers to components and resources, for callers that cannot afford a copy.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -12,8 +14,9 @@ use crate::pointers::given;
 use crate::status::{SP_OK, call, sp_status};
 use crate::types::{SP_TYPE_TRANSFORM, plain_sized, sized, sp_type};
 
-/// A space to read during the present call, without borrowing it, and a type of the given size. A borrow would protect
-/// only the lookup and not the later use of the pointer, and its atomic instructions would cost more than the lookup.
+/// Looks up a space without locking it, to read during the present call, and a type that must have the given size. A
+/// lock would protect only the lookup and not the later use of the pointer, and its atomic instructions would cost more
+/// than the lookup.
 #[inline(always)]
 fn unlocked<'a>(
     space: sp_space,

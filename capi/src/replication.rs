@@ -1,4 +1,6 @@
 //! Replication from a server's spaces to its clients' spaces. The engine sends the packets over its own transport.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;

@@ -1,4 +1,6 @@
 //! Rooms, and the portals through which they are seen.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::mem::MaybeUninit;
 

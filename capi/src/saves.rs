@@ -1,4 +1,6 @@
 //! Saving and loading, with files or with the caller's own buffers.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::c_void;
 use std::io;

@@ -1,4 +1,6 @@
 //! Prefabs and scenes from XML files.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::collections::BTreeMap;
 use std::ffi::c_char;

@@ -1,4 +1,6 @@
 //! Creating, copying and hashing whole spaces, and accessing their resources.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;

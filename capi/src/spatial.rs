@@ -1,4 +1,6 @@
 //! Transforms, and the queries of a space's spatial index: culling, overlaps, rays and nearest neighbours.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::mem::{MaybeUninit, offset_of};
 
@@ -126,7 +128,8 @@ impl sp_affine {
     }
 }
 
-/// Whether the index has ever been updated. A fork or a loaded space starts with an empty index that has not.
+/// Whether the index has ever been updated. A fork or a loaded space starts with an empty index, for which this is
+/// false.
 pub(crate) fn is_built(index: &SpatialIndex) -> bool {
     index.table_set_id() != 0
 }

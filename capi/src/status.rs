@@ -1,4 +1,6 @@
 //! Error reporting: status codes, the thread-local error message, and the catching of panics.
+//!
+//! A *problem* is an error that a space records without stopping the call, such as the failure of one system.
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
@@ -95,7 +97,8 @@ impl Display for HookFailure {
 
 impl std::error::Error for HookFailure {}
 
-/// Counts the hook failures in the process. A call during which it does not change need not look for any.
+/// Counts the hook failures in the process. If the count does not change during a call, that call need not search the
+/// space's problems for one.
 static HOOK_FAILURES: AtomicU64 = AtomicU64::new(0);
 
 #[inline]

@@ -3,6 +3,8 @@
 //! Parallel work needs a rayon pool. With the caller's thread or a job system, each call makes a pool that starts no
 //! threads, and runs its workers on the calling thread and in submitted jobs. The workers return as soon as the work is
 //! done.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

@@ -7,7 +7,7 @@
 //! - behind a pointer from `sp_get_mut_pointer`, at the next call that could use it. The library does not see that
 //!   write, so it keeps a list of the entities whose transforms it has lent out.
 //!
-//! What escapes all three is reported by the calls that update the index.
+//! A partial transform that escapes all three is reported by the calls that update the spatial index.
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicBool;
@@ -27,7 +27,7 @@ pub(crate) fn is_partial(transform: &Transform) -> bool {
     transform.rotation.to_array() == [0.0; 4]
 }
 
-/// Fills in a partial transform. A zero scale with a real rotation is kept, since things do shrink to nothing.
+/// Fills in a partial transform. A zero scale is kept if the rotation is not zero, since it may be deliberate.
 #[inline]
 pub(crate) fn complete(transform: &mut Transform) {
     if is_partial(transform) {
@@ -83,7 +83,8 @@ pub(crate) fn complete_all(space: &mut Space) {
 /// Completes the transforms that `partial_in` lists, on behalf of a call that otherwise only reads. The space is
 /// borrowed exclusively only if the list is not empty.
 fn complete_for_reader(space: sp_space, partial_in: impl FnOnce(&Space) -> Vec<Entity>) -> Result {
-    // Readers take turns here, or two of them could each keep the other from writing.
+    // One thread at a time. Otherwise two readers could each hold a shared borrow while the other asks for an exclusive
+    // one, and both would fail.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
     let partial = partial_in(&*space.read()?);
@@ -108,7 +109,8 @@ pub(crate) fn complete_lineage(space: sp_space, entity: Entity) -> Result {
 /// The entities of one space whose transforms may have been written through a pointer.
 #[derive(Default)]
 struct Lent {
-    /// While this is false, `entities` is out of date and counts as empty. So a reader can empty the list.
+    /// While this is false, `entities` is out of date and counts as empty. So a thread with only a shared borrow of the
+    /// space can empty the list, by clearing this flag.
     is_pending: AtomicBool,
     entities: UnsafeCell<Vec<Entity>>,
 }
@@ -131,7 +133,8 @@ pub(crate) fn lend(handle: sp_space, space: &mut Space, entity: Entity) {
         lent.is_pending.store(true, Relaxed);
         entities.clear();
     }
-    // A program may lend the same transforms again and again, with no call in between that empties the list.
+    // A program may lend the same transforms again and again, with no call in between that empties the list. So keep
+    // the list from growing without bound.
     if entities.len() > 4 * space.len() {
         entities.sort_unstable();
         entities.dedup();
@@ -164,7 +167,8 @@ pub(crate) fn complete_lent_for_reader(handle: sp_space) -> Result {
         // SAFETY: the space is borrowed, so `lend` is not running.
         let entities = unsafe { &*lent.entities.get() }.iter().copied();
         let partial = Vec::from_iter(entities.filter(|&entity| has_partial(space, entity)));
-        // If there are any, the list stays for one more round, because the space may be too busy to complete them.
+        // If any are partial, keep the list for the next call, because the exclusive borrow that is needed to complete
+        // them may fail.
         lent.is_pending.store(!partial.is_empty(), Relaxed);
         partial
     })

@@ -1,4 +1,6 @@
 //! Defining component types, and finding them by their numbers.
+//!
+//! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
 use std::alloc::Layout;
 use std::ffi::c_void;
@@ -150,7 +152,7 @@ struct Functions {
 
 struct Entry {
     /// The low 16 bits are the entry's position. For a type that the program has defined, the higher bits come from the
-    /// salt, so that another copy of the library rejects the number.
+    /// salt (a random number for each copy of this library), so that another copy of the library rejects the number.
     number: sp_type,
     known: Known,
 }
@@ -173,7 +175,7 @@ struct Registry {
 
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(|| {
     // A load can create spaces after using only the registry, and the salt must be chosen before the first space is
-    // created.
+    // created, because choosing it also randomises the ids of spaces.
     salt();
     let mut registry = Registry {
         numbers: HashMap::default(),
@@ -384,13 +386,12 @@ impl sp_type_desc {
         Functions { copy, drop, make_default, make_copy, user }
     }
 
-    /// Gives a struct type copy, default and drop functions that forward to whichever library's code is loaded at the
-    /// time.
+    /// Sets a type's copy, default and drop functions. They forward to whichever library's code is loaded at the time.
     fn with_code(&self, mut ty: StructType, name: &str, code: &Arc<Code<Functions>>) -> StructType {
         let share = || (code.clone(), name.to_owned());
         if self.copy.is_some() || self.make_copy.is_some() {
             let (code, name) = share();
-            // SAFETY: the core passes values of this type.
+            // SAFETY: the ECS passes values of this type.
             ty = ty.on_copy(move |from, to, count| unsafe {
                 Functions::make(&code, &name, to, from, count)
             });

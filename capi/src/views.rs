@@ -73,7 +73,8 @@ pub extern "C" fn sp_query_open(
         out.write(sp_view { chunks: pointers.as_ptr(), count: pointers.len(), id });
         let (query, lent) = (std::ptr::from_ref(query), lease.pointer());
         let open = Open { lease, query: borrow, chunks, columns, _pointers: pointers };
-        // SAFETY: what the frame holds keeps both the query and the space borrowed, and neither moves.
+        // SAFETY: `open`, which the frame holds until the view is closed, keeps both the query and the space borrowed,
+        // and neither moves.
         unsafe { Frame::open(id, space, lent, &*query, Box::new(open)) };
         Ok(())
     })

@@ -38,7 +38,7 @@ private:
     detail::owner<sp_animations, sp_animations_destroy> own_;
 };
 
-/// A layer that loops a clip. Set the result's other members to play it differently.
+/// An animation layer that loops a clip. Set the result's other members to play it differently.
 inline sp_layer layer(const char *clip) { return {sizeof(sp_layer), clip, nullptr, 0, 1, 1, 0, false, false}; }
 
 inline void set_animator(space_ref space, entity target, text skeleton, const char *root_joint = nullptr) {
@@ -50,9 +50,10 @@ inline void play(space_ref space, entity character, const sp_layer &played, floa
 inline void blend(space_ref space, entity character, const sp_layer &played, float fade = 0) { check(sp_blend(space, character, &played, fade)); }
 inline void stop(space_ref space, entity character, text clip, float fade = 0) { check(sp_stop(space, character, clip, fade)); }
 
-/// The marks that characters have passed, or the clips that have ended, since this reader's last call. Recording starts
-/// with its first call.
+/// The marks (named moments in a clip, such as footsteps) that characters have passed since the last call with this
+/// `reader` name. Recording starts with the first such call.
 inline std::vector<sp_clip_event> read_marks(space_ref space, text reader) { return detail::drain<sp_clip_event>(sp_read_marks, space, reader); }
+/// As `read_marks`, for the clips that have ended.
 inline std::vector<sp_clip_event> read_clip_ends(space_ref space, text reader) { return detail::drain<sp_clip_event>(sp_read_clip_ends, space, reader); }
 
 }  // namespace spaces

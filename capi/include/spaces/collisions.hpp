@@ -23,14 +23,15 @@ inline void set_collider(space_ref space, entity target, sp_solid shape, uint32_
 }
 inline void set_swept(space_ref space, entity target) { check(sp_set_swept(space, target)); }
 
-/// This and `update_colliders` can be added to a schedule as they are.
+/// Finds the colliders that touch. Like `update_colliders`, it can be passed directly to `schedule::add`.
 inline void detect_collisions(space_ref space) { check(sp_detect_collisions(space)); }
 /// Records where the colliders are, so that later queries in this step can cast against them.
 inline void update_colliders(space_ref space) { check(sp_update_colliders(space)); }
 
 inline std::vector<sp_contact> contacts(space_ref space) { return detail::list<sp_contact>(sp_get_contacts, space); }
 inline std::vector<sp_impact> impacts(space_ref space) { return detail::list<sp_impact>(sp_get_impacts, space); }
-/// The pairs that have started or stopped touching since this reader last asked. They are recorded from its first call on.
+/// The pairs that have started or stopped touching since the last call with this `reader` name. Recording starts with
+/// the first such call.
 inline std::vector<sp_contact> read_contacts(space_ref space, text reader) { return detail::drain<sp_contact>(sp_read_contacts, space, reader); }
 
 /// A cast of a shape along `motion`. The default shape is a point, which makes a ray. The result's other members can be
@@ -56,7 +57,7 @@ inline slide move_and_slide(space_ref space, const sp_cast &path) {
     return found;
 }
 
-/// Up to `count` entities of the index whose boxes are within `radius` of a point, the nearest first.
+/// Up to `count` entities of the spatial index whose bounding boxes are within `radius` of a point, the nearest first.
 inline std::vector<sp_hit> find_nearest(space_ref space, sp_vec3 center, float radius, size_t count) {
     std::vector<sp_hit> hits(count);
     hits.resize(detail::result<size_t>(sp_find_nearest, space, center, radius, hits.data(), count));

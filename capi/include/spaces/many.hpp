@@ -45,12 +45,12 @@ template <class T> struct gathered {
     }
 };
 
-/// Overwrites the components T of some spaces, in the order in which they are gathered.
+/// Overwrites the components T of some spaces, with values in the order that `gathered::gather` gives.
 template <class T> void scatter(const space_list &all, const std::vector<T> &values) {
     check(sp_scatter(all.data(), all.size(), detail::flat_id<T>(), values.data(), detail::size_of<T>, values.size()));
 }
 
-/// The resource T of each space. Every space must have one, as for `scatter_resource`.
+/// The resource T of each space. Every space must have that resource, both here and in `scatter_resource`.
 template <class T> std::vector<T> gather_resource(const space_list &all) {
     std::vector<T> values(all.size());
     check(sp_gather_resource(all.data(), all.size(), detail::flat_id<T>(), values.data(), detail::size_of<T>));

@@ -24,7 +24,8 @@ private:
 };
 
 template <class P, class T> struct detail::parameter<P, mut<T>> {
-    // `signature` takes any usage from SP_WITH up for a filter, so this cannot be SP_WRITE_UNMARKED.
+    // `detail::signature` treats any `usage` of SP_WITH or more as a filter, and SP_WRITE_UNMARKED is in that range. So
+    // only the term below has the real usage.
     static constexpr sp_usage usage = SP_WRITE;
     static sp_term term() { return {id<T>(), SP_WRITE_UNMARKED, size_of<T>}; }
     static mut<T> get(const sp_chunk &chunk, void *column, size_t row) { return {chunk, row, value_at<T>(column, row)}; }

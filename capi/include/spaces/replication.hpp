@@ -6,8 +6,9 @@
 
 namespace spaces {
 
-/// The markers that a replica gives to the server's entities, and to those of them that are the client's own.
+/// A marker on each entity that a client's `replica` has copied from the server.
 struct replicated {};
+/// A marker on each replicated entity that is the client's own.
 struct owned {};
 template <> inline constexpr sp_type type_of<replicated> = SP_TYPE_REPLICATED;
 template <> inline constexpr sp_type type_of<owned> = SP_TYPE_OWNED;
@@ -94,7 +95,7 @@ public:
 
     template <class Request> void send(const Request &request) { detail::lend(request, sp_replica_send, own_.handle); }
     template <class Input> void input(space_ref space, const Input &done) { detail::lend(done, sp_replica_input, own_.handle, space); }
-    /// See sp_replica_predict.
+    /// Turns on client-side prediction with these systems: see sp_replica_predict.
     void predict(schedule systems, float seconds) {
         check(sp_replica_predict(*this, systems, seconds));
         predictor_ = std::move(systems);

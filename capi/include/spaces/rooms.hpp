@@ -18,7 +18,7 @@ template <> inline constexpr sp_type type_of<nested> = SP_TYPE_NESTED;
 inline void set_room(space_ref space, entity target, sp_box bounds, const std::vector<sp_plane> &walls = {}) {
     check(sp_set_room(space, target, bounds, walls.data(), walls.size()));
 }
-/// The corners run anticlockwise as seen from the room at the path `to`.
+/// `from` and `to` are the entity paths of the two rooms. The corners run anticlockwise as seen from `to`.
 inline void set_portal(space_ref space, entity target, const std::vector<sp_vec3> &corners, text from, text to, bool one_way = false) {
     check(sp_set_portal(space, target, corners.data(), corners.size(), from, to, one_way));
 }

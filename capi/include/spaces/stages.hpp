@@ -1,4 +1,4 @@
-// Lamps and levels of detail in a draw list. It needs the layer `drawing`.
+// Lights and levels of detail in a draw list. It needs the layer `drawing`.
 #ifndef SPACES_STAGES_HPP
 #define SPACES_STAGES_HPP
 

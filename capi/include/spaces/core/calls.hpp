@@ -54,7 +54,8 @@ private:
 
 namespace detail {
 
-/// The address of this variable identifies this executable or shared library, as the `owner` of callbacks.
+/// The address of this variable identifies this executable or shared library, as the `owner` of callbacks. sp_unload
+/// takes it to remove that library's callbacks.
 SPACES_LOCAL inline char this_library;
 
 // Calls sp_unload when this executable or shared library is unloaded. That must come after the destructors of its
@@ -98,8 +99,8 @@ template <class Work> sp_status guarded(Work &&work) noexcept {
 
 [[noreturn]] inline void raise(sp_status status) {
     const std::unique_ptr<thrown> cause(static_cast<thrown *>(sp_take_cause(thrown::kind)));
-    // Rethrow the original exception, unless it is a spaces::error among several problems. The error for the whole list
-    // says more, such as which system and space each problem came from.
+    // Rethrow the original exception, unless it is a spaces::error and the status is SP_PROBLEMS, which reports a list
+    // of failures. A new error for the whole list says more, such as which system and space each failure came from.
     if (cause && !(cause->is_spaces_error && status == SP_PROBLEMS)) std::rethrow_exception(cause->exception);
     throw error(status);
 }

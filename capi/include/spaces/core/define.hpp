@@ -80,8 +80,9 @@ template <class T> std::vector<unsigned char> value_bytes() {
     return bytes;
 }
 
-/// Throws if a byte that is not padding is in no field. Unlike the library's check, it also finds a member that is so
-/// small that it could be padding.
+/// Throws if a member was neither listed nor skipped, which shows as a byte that is not padding and is in no field. The
+/// C library checks this too, but only by the size of the gaps, so it misses a member that is small enough to be
+/// padding.
 inline void check_coverage(const char *name, std::vector<unsigned char> bytes, const std::vector<sp_field> &fields) {
     for (const sp_field &field : fields) {
         const size_t first = (std::min)(field.offset, bytes.size());
@@ -130,7 +131,8 @@ template <class T> SPACES_LOCAL sp_type define(text name, std::initializer_list<
         if (std::is_polymorphic_v<T>) all.push_back({nullptr, 0, sizeof(void *), SP_SKIPPED, 0, 0});
         if (const auto bytes = detail::value_bytes<T>(); !bytes.empty()) {
             detail::check_coverage(name, bytes, all);
-            // The library would take the padding before an over-aligned member for one that is left out.
+            // All members are accounted for, so turn off the C library's own check. It would mistake the padding before
+            // an over-aligned member for a forgotten member.
             all.push_back(detail::field_of<T>(skip_rest()).field);
         }
     }

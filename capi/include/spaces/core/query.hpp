@@ -15,7 +15,7 @@ template <class T> struct without {};
 template <class T> struct added {};
 template <class T> struct changed {};
 
-/// As a parameter, it gives the length of the step as `delta`.
+/// The run of rows that a query is visiting. Take it as a parameter to read `delta`, the step's length in seconds.
 using chunk = sp_chunk;
 
 class space_ref;
@@ -56,7 +56,8 @@ struct no_term {
 template <class P> struct parameter<P, entity> : no_term {
     static entity get(const sp_chunk &chunk, void *, size_t row) {
         const uint64_t index = chunk.indices[row];
-        // Naming the usual stride lets the compiler make a version of the loop that has no multiplication.
+        // Testing for the usual stride as a constant lets the compiler make a version of the loop that has no
+        // multiplication.
         const uint16_t generation = chunk.generation_stride == 4 ? chunk.generations[index * 4] : chunk.generations[index * chunk.generation_stride];
         return {index << 16 | generation, chunk.entity_space};
     }
@@ -114,8 +115,8 @@ template <class Signature> SPACES_LOCAL sp_query shared_query() {
 }
 
 /// The query for one function with change filters. `address` distinguishes function pointers of the same type. The
-/// query is cached, so that the library can tell this function's next call from another function that uses the same
-/// name.
+/// library refuses two queries with one name in a space. So the query is cached: each call with this function reuses
+/// it, and only another function with the same name is refused.
 template <class Signature, class Function> SPACES_LOCAL sp_query named_query(const char *name, uintptr_t address) {
     static std::mutex mutex;
     static std::map<std::pair<std::string, uintptr_t>, owner<sp_query, sp_query_destroy>> all;
@@ -177,14 +178,15 @@ template <class Function, class... T> auto choose_loop() {
 }
 
 /// The loop for a function. It comes from the list of types if there is one, and otherwise from the function's
-/// parameters. It is void after a static_assert has failed, which keeps further errors away.
+/// parameters. It is void after a static_assert has failed, so that callers can skip code that would add more compiler
+/// errors.
 template <class Function, class... T> using loop_for = decltype(choose_loop<Function, T...>());
 
 }  // namespace detail
 
 /// The rows of a query in one space, for a range-for. Each row is a tuple of the listed types, without the filters.
-/// While the loop runs, changes of structure must be deferred, as in `each`. Change filters count all rows as seen,
-/// even if the loop is left early.
+/// While the loop runs, changes of structure (spawns, despawns, and added or removed components) must be deferred, as
+/// in `each`. Change filters count all rows as seen, even if the loop is left early.
 template <class... T> class rows {
     using signature = detail::signature<detail::listed<T>...>;
 
@@ -194,7 +196,8 @@ public:
     class iterator {
     public:
         iterator(sp_query query, sp_space space) {
-            // If the library saw the address of a member, the compiler would keep the whole iterator in memory.
+            // Open into a local variable. If the address of a member escaped to the library, the compiler would keep
+            // the whole iterator in memory and not in registers.
             sp_view opened;
             check(sp_query_open(query, space, &opened));
             view_ = opened;
@@ -212,7 +215,7 @@ public:
         auto operator*() const { return row(typename signature::items()); }
         // GCC splits the range-for into an outer loop over chunks and an inner loop over rows, and vectorises the inner
         // one. It does so only while `!=` reads nothing that changes from row to row, and every way out of a chunk
-        // resets `row_`. The range-for row of capi/bench/run shows whether that still holds.
+        // resets `row_`. The range-for benchmark in capi/bench/run shows whether that still holds.
         iterator &operator++() {
             if (++row_ == count_) {
                 position_++;

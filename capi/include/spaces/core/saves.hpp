@@ -1,4 +1,4 @@
-// Saves, in memory or in files. A load knows the types that have been defined by then.
+// Saves, in memory or in files. A load recognises only the types that were defined before it.
 #ifndef SPACES_CORE_SAVES_HPP
 #define SPACES_CORE_SAVES_HPP
 

@@ -21,8 +21,9 @@ class space;
 
 /// A non-owning reference to a space. It converts to an sp_space, for use with spaces.h.
 ///
-/// A reference or a pointer to a component is valid until the space's structure changes. Write through one before the
-/// space is next queried, copied, hashed or saved. No other thread may change the space while you use it.
+/// A reference or a pointer to a component is valid until the space's structure changes, that is, which entities exist
+/// and which components, names and parents they have. Finish writing through it before the space is next queried,
+/// copied, hashed or saved, or the write may be missed. No other thread may change the space while you use it.
 class space_ref {
 public:
     space_ref(sp_space handle = {}) : handle_(handle) {}
@@ -40,14 +41,14 @@ public:
     void restore(space_ref from) const { check(sp_restore(handle_, from)); }
     space fork() const;
     space snapshot() const;
-    /// Replaces this space's state with that of a loaded space. It keeps its own name and hooks.
+    /// Replaces this space's state with that of a loaded space. This space keeps its own name and hooks.
     void replace(space &&loaded) const;
 
     // Entities.
 
     template <class... T> entity spawn(T... components) const { return spawn_parcels(detail::parcel<T>(components)...); }
-    /// Spawns an entity for each position in some arrays of equal length. Pass a marker as a single value, which every
-    /// entity gets.
+    /// Spawns one entity for each index of some arrays of equal length, one array for each component. Pass a marker (an
+    /// empty class) as a single value, which every entity gets.
     template <class... Arrays> std::vector<entity> spawn_batch(const Arrays &...arrays) const {
         static_assert((!std::is_empty_v<Arrays> || ...), "spawn_batch needs at least one array");
         return spawn_columns(detail::column<Arrays>(arrays)...);
@@ -126,7 +127,8 @@ public:
             each<T...>(std::move(function));
         }
     }
-    /// The rows for a list of types as `each` takes it: `for (auto [at, speed] : space.view<Position, const Speed>())`.
+    /// The matching rows, for a range-for. The types are listed as for `each`:
+    /// `for (auto [at, speed] : space.view<Position, const Speed>())`.
     template <class... T> rows<T...> view() const {
         using signature = detail::signature<detail::listed<T>...>;
         static_assert(!signature::sees_changes, "a filter on changes needs a name to remember by: use a spaces::query");
@@ -168,7 +170,7 @@ public:
     template <class Relation> std::vector<entity> sources(entity target) const {
         return list<entity>(sp_get_sources, target, detail::id<Relation>());
     }
-    /// The matches of a text query, one after another. Each is an entity for each variable: see sp_get_matches.
+    /// The matches of a text query, in one flat list. Each match has one entity for each variable: see sp_get_matches.
     std::vector<entity> matches(text query, const std::vector<sp_binding> &given = {}) const {
         return list<entity>(sp_get_matches, query, given.data(), given.size());
     }
@@ -194,7 +196,8 @@ public:
         read_events<T>(reader, [&](const T &event) { events.push_back(event); });
         return events;
     }
-    /// The entities that have lost a tracked T since this reader last asked. They are recorded from its first call on.
+    /// The entities that have lost a tracked T since the last call with this `reader` name. Recording starts with the
+    /// first such call.
     template <class T> std::vector<entity> read_removed(text reader) const {
         std::vector<entity> all;
         std::array<entity, 256> some;
@@ -219,7 +222,7 @@ public:
     std::vector<entity> cull(const sp_camera &camera) const { return list<entity>(sp_cull, &camera); }
     std::vector<entity> find_in_box(sp_box area) const { return list<entity>(sp_find_in_box, area); }
     std::vector<entity> find_in_sphere(sp_vec3 center, float radius) const { return list<entity>(sp_find_in_sphere, center, radius); }
-    /// The boxes that a ray meets within `reach` lengths of its direction, the nearest first.
+    /// The bounding boxes that a ray meets between `origin` and `origin + direction * reach`, the nearest first.
     std::vector<sp_hit> cast_ray(sp_vec3 origin, sp_vec3 direction, float reach) const {
         return list<sp_hit>(sp_cast_ray, origin, direction, reach);
     }
@@ -260,8 +263,9 @@ private:
             const value_list values{parcels.value()...};
             detail::check_delivery(sp_spawn(handle_, values.data(), values.size(), &spawned), parcels...);
         }
-        // The library has just stored the two words separately. Reading them as one 16-byte value would defeat store
-        // forwarding, and wait for all the stores of the spawn.
+        // The library has just stored the handle's two words separately, and `volatile` makes the compiler load them
+        // separately. One 16-byte load would defeat store forwarding, and stall until all the stores of the spawn had
+        // finished.
         const volatile entity &words = spawned;
         return {words.id, words.space};
     }

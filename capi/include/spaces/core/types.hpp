@@ -32,7 +32,8 @@ template <class T> constexpr bool is_container<T, std::void_t<typename T::value_
 // deep.
 template <class T, int Depth> constexpr bool can_copy();
 
-/// Converts to any member of an aggregate. It is never called, but Clang wants a body where the member's type is local.
+/// Converts to any member of an aggregate. The operator is never called, but Clang requires a definition if the
+/// member's type is a local class.
 struct any_member {
     template <class M> operator M() const & { std::terminate(); }
 };
@@ -135,7 +136,8 @@ inline std::string name_in(const std::string &signature) {
 /// T's sp_type, or 0 before its first use. Each executable or shared library has its own copy of this cache.
 template <class T> SPACES_LOCAL inline std::atomic<sp_type> known_type{0};
 
-/// Whether a C++ type has been bound to a second sp_type. The cached spawn plans may be out of date from then on.
+/// Whether any C++ type has been bound to a second sp_type. From then on, the lists of types that `spawn` has cached
+/// (its sp_spawn_plans) may be out of date, and are not used.
 SPACES_LOCAL inline std::atomic<bool> any_type_rebound{false};
 
 template <class T> SPACES_LOCAL sp_type bind_type(sp_type type) {
@@ -192,7 +194,7 @@ template <class T> SPACES_LOCAL sp_type define_type(const char *name, const std:
 }
 
 template <class T> SPACES_LOCAL sp_type define_implicitly() {
-    // A template's name can be longer than a type's may be.
+    // Truncate the name, since that of a template instance can exceed the library's limit for a type's name.
     return define_type<T>(name_in(signature_with<T>()).substr(0, 120).c_str(), {}, SP_IMPLICIT);
 }
 
@@ -260,7 +262,7 @@ template <class... Parcels> void check_delivery(sp_status status, Parcels &...pa
     raise(status);
 }
 
-/// As a parcel, for one argument of `spawn_batch`: an array of values, or a marker that every entity gets.
+/// Like `parcel`, but for one argument of `spawn_batch`: an array of values, or a marker that every entity gets.
 template <class Given, bool = std::is_empty_v<Given>> class column {
     using T = bare<decltype(*std::data(std::declval<const Given &>()))>;
 
