@@ -1,8 +1,8 @@
 //! Queries, and the schedules that run them as systems.
 //!
-//! A callback runs in a *frame*, which lends it the space and refuses changes of structure: see `crate::lease`. A
-//! *partial* transform is one whose rotation a C initialiser has left at zero, and to *complete* it is to fill in its
-//! missing members. A *problem* is an error that a space has recorded without stopping the call.
+//! A callback runs in a *frame*, which lends it the space: see `crate::lease`. The frame of a query refuses changes of
+//! structure. A *partial* transform is one whose rotation a C initialiser has left at zero, and to *complete* it is to
+//! fill in its missing members. A *problem* is an error that a space has recorded without stopping the call.
 //!
 //! In safety comments, *the contract* is the rules that `include/spaces.h` sets for C callers.
 
