@@ -30,7 +30,8 @@ mod unseen;
 pub(crate) mod walk;
 
 use std::marker::PhantomData;
-use std::sync::OnceLock;
+
+use once_cell::race::OnceRef;
 
 use descriptor::{Description, Descriptor};
 
@@ -142,12 +143,12 @@ pub(crate) struct Registered {
 
 /// Remembers the registration of `T`. Being invariant in `T`, it cannot stand in for another type's, and only the
 /// `schema` module can fill it: so safe code cannot supply a wrong id.
-pub struct Cache<T>(pub(crate) OnceLock<&'static Registered>, PhantomData<fn(T) -> T>);
+pub struct Cache<T>(pub(crate) OnceRef<'static, Registered>, PhantomData<fn(T) -> T>);
 
 impl<T> Cache<T> {
     /// An empty cache.
     #[expect(clippy::new_without_default, reason = "only ever made in a static")]
     pub const fn new() -> Self {
-        Self(OnceLock::new(), PhantomData)
+        Self(OnceRef::new(), PhantomData)
     }
 }

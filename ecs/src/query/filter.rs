@@ -172,10 +172,10 @@ macro_rules! presence {
 
             #[inline(always)]
             fn present(column: Self::Rows<'_>, word: usize) -> u64 {
-                match column.filter(|_| T::SPARSE) {
-                    Some(column) if $wanted => column.present(word),
-                    Some(column) => !column.present(word),
-                    None => u64::MAX,
+                match column {
+                    Some(column) if T::SPARSE && $wanted => column.present(word),
+                    Some(column) if T::SPARSE => !column.present(word),
+                    _ => u64::MAX,
                 }
             }
         }

@@ -1,6 +1,5 @@
 //! Operations on one entity, and spawning in batches.
 
-use std::any::type_name;
 use std::{slice, vec};
 
 use super::arrivals::Arrival;
@@ -272,6 +271,11 @@ impl Space {
             self.storage.insert(at, bundle);
             return Ok(());
         }
+        if !B::RULED {
+            std::hint::cold_path();
+        }
+        // A handle is passed in memory. Making a second one for the calls below lets the first stay in registers.
+        let entity = if B::RULED { entity } else { self.storage.slots().entity(entity.index) };
         let requires_others = B::find_type(|ty| !ty.descriptor().requires.is_empty()).is_some();
         if requires_others || self.may_have_hooks_for::<B>() {
             self.insert_hooked(entity, at, bundle, cause);
@@ -448,18 +452,11 @@ impl Space {
     /// One component of an entity.
     #[inline(always)]
     pub fn get<T: Component>(&self, entity: Entity) -> Result<&T, Error> {
-        let (table, row) = self.storage.row_of(entity)?;
-        match table.get(row) {
-            Some(value) => Ok(value),
-            None => Err(Error::Missing {
-                subject: self.storage.subject_in(table, entity),
-                component: type_name::<T>(),
-            }),
-        }
+        self.storage.component(entity)
     }
 
     /// One component of an entity, to write. If it is tracked, it counts as changed.
-    #[inline]
+    #[inline(always)]
     pub fn get_mut<T: Component>(&mut self, entity: Entity) -> Result<&mut T, Error> {
         assert_unmanaged::<T>();
         const { assert!(!T::RELATION, "a relation changes by `insert`, so that its targets hear of it") };
@@ -469,10 +466,7 @@ impl Space {
                 "an indexed component changes by `insert`, so that its index hears of it"
             )
         };
-        match self.storage.find(entity).filter(|&at| self.storage.get_at::<T>(at).is_some()) {
-            Some(at) => Ok(self.storage.get_mut_at(at).expect("it was just found")),
-            None => Err(self.missing(entity, type_name::<T>())),
-        }
+        self.storage.component_mut(entity)
     }
 
     /// Whether the entity is alive in this space and has a `T`.

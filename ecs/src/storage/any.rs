@@ -1,6 +1,7 @@
-//! An owned, a shared and a unique pointer to a component of any type.
+//! Type-erased components: [`AnyComponent`] is like a `Box<T>`, [`AnyRef`] like a `&T`, and [`AnyMut`] like a `&mut T`.
 //!
-//! The invariant of all three: the pointer is to an initialised value of the type beside it.
+//! Each of the three holds a [`ComponentType`] and a pointer. Their invariant is that the pointer points to an
+//! initialised value of that type.
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
@@ -47,8 +48,8 @@ impl Drop for Allocation {
     }
 }
 
-/// One component of any type, outside a space: an original to [copy](crate::Template), or
-/// a value on its way [in](crate::Space::insert_any).
+/// One component whose type is known only at run time, on the heap and outside any space. Use it in a
+/// [`Template`](crate::Template), or give it to [`Space::insert_any`](crate::Space::insert_any).
 ///
 /// ```
 /// # use spaces_ecs::{AnyComponent, Component, ComponentType, Value};
@@ -74,12 +75,13 @@ unsafe impl Send for AnyComponent {}
 unsafe impl Sync for AnyComponent {}
 
 impl AnyComponent {
-    /// Forgets a component's type.
+    /// Boxes a component, and erases its type.
     pub fn new<T: Component>(component: T) -> Self {
         const { assert!(!T::MANAGED, "only the library writes this component") };
         Self::managed(component)
     }
 
+    /// Like [`Self::new`], but it also accepts the types that only the library may write, such as `Parent`.
     pub(crate) fn managed<T: Component>(component: T) -> Self {
         let memory = Allocation::new(Layout::new::<T>());
         // SAFETY: the memory is for a `T`.
@@ -104,7 +106,7 @@ impl AnyComponent {
         Ok(component)
     }
 
-    /// Makes a component of a value that its type has written, perhaps in another version of the program.
+    /// Deserialises a component from the output of its own `Serialize`, which may come from another version of the program.
     #[cfg(feature = "replicate")]
     pub(crate) fn from_own_value(ty: ComponentType, value: &Value) -> Result<Self, ValueError> {
         Self::decode(ty, Decoder::of_own(value))
@@ -125,14 +127,14 @@ impl AnyComponent {
         (made == 1).then(|| Self { ty, memory })
     }
 
-    /// The default of a type that another requires.
+    /// The default value of a type that another component requires. Panics if the type has no default.
     pub(crate) fn required(ty: ComponentType) -> Self {
         Self::from_value(ty, &Value::None).unwrap_or_else(|_| {
             panic!("{ty:?} is required by another type: mark it #[component(clone, default)]")
         })
     }
 
-    /// Replaces the handles inside it.
+    /// Replaces the entity handles inside the component.
     #[cfg(feature = "replicate")]
     pub(crate) fn remap(
         &mut self,
@@ -141,7 +143,7 @@ impl AnyComponent {
         self.view_mut().walk(Job::Replace(map))
     }
 
-    /// Replaces the targets of a relation, and takes out those that are not alive, as a space would.
+    /// Replaces the targets of a relation, and then removes those that are not alive, as a space would.
     #[cfg(any(feature = "prefab", feature = "replicate"))]
     pub(crate) fn retarget(
         &mut self,
@@ -200,7 +202,7 @@ impl AnyComponent {
         self.view().try_clone()
     }
 
-    /// Takes a value out of other memory.
+    /// Moves a value from other memory into a new allocation, like `ptr::read`.
     ///
     /// # Safety
     /// `from` points to a value of the type, which is not used again.
@@ -211,7 +213,7 @@ impl AnyComponent {
         Self { ty, memory }
     }
 
-    /// Writes `count` clones. Panics unless the type is `Clone`.
+    /// Writes `count` clones of the component to consecutive memory. Panics unless the type is `Clone`.
     ///
     /// # Safety
     /// `to` is uninitialised memory for that many values of the type, and `count` is not 0.
@@ -220,24 +222,25 @@ impl AnyComponent {
         let clone = descriptor.clone.expect("the type is Clone");
         // SAFETY: the caller's contract.
         unsafe { clone(descriptor, self.as_ptr(), to, 1) };
-        // Cloning the clones makes a few long copies, from a source that stays in the cache.
+        // Each step clones a block of the values that are already written. So there are only a few calls, and the block is
+        // small enough to stay in the CPU cache.
         let (mut done, longest) = (1, (8192 / size.max(1)).max(1));
         while done < count {
             let step = done.min(longest).min(count - done);
-            // SAFETY: from the first `step` values, which are written, to the next ones, which are not.
+            // SAFETY: the first `step` values are written, and the `step` cells from `done` on are not.
             unsafe { clone(descriptor, to, to.add(done * size), step) };
             done += step;
         }
     }
 
-    /// Fails if `given` has a field that this component lacks. serde silently drops unknown fields when a
-    /// struct has flattened ones.
-    fn check_taken(&self, given: &Value, base: &Value) -> Result<(), ValueError> {
+    /// Fails if `given` has a field that this component lacks. The check is needed for a struct with
+    /// `#[serde(flatten)]`, whose `Deserialize` ignores unknown fields.
+    fn reject_unknown_fields(&self, given: &Value, base: &Value) -> Result<(), ValueError> {
         if base.fields().is_empty() || self.ty.field_names().is_some() {
             return Ok(());
         }
-        let taken = self.value()?;
-        let names = || taken.fields().iter().map(|(name, _)| &**name);
+        let own = self.value()?;
+        let names = || own.fields().iter().map(|(name, _)| &**name);
         let known: HashSet<&str> = names().collect();
         match given
             .fields()
@@ -253,7 +256,8 @@ impl AnyComponent {
         self.memory.start.as_ptr()
     }
 
-    /// Gives up the value without dropping it. Its bytes stay where they are for as long as the result lives.
+    /// Forgets the value without dropping it, so that the caller can move its bytes out. The result owns the memory, and
+    /// frees it when dropped.
     pub(crate) fn into_memory(self) -> impl Sized {
         // SAFETY: `self` is not used again, nor dropped.
         unsafe { std::ptr::read(&ManuallyDrop::new(self).memory) }
@@ -297,6 +301,7 @@ impl fmt::Debug for AnyComponent {
     }
 }
 
+/// A shared reference to a component whose type is known only at run time.
 #[derive(Clone, Copy)]
 pub(crate) struct AnyRef<'a> {
     ty: ComponentType,
@@ -333,7 +338,7 @@ impl AnyRef<'_> {
         }
     }
 
-    /// Makes this the flat value, and returns false if it is not flat.
+    /// Serialises the component into `flat`. Returns false if the component cannot be written as a `FlatValue`.
     #[cfg(feature = "replicate")]
     #[inline]
     pub(crate) fn flatten(self, flat: &mut crate::codec::FlatValue) -> bool {
@@ -341,10 +346,10 @@ impl AnyRef<'_> {
         self.ty.descriptor().flatten.is_some_and(|flatten| unsafe { flatten(self.start, flat) })
     }
 
-    /// The value of a struct from another language whose only field is an integer.
+    /// If the type was defined at run time, as through the C API, and its only field is an integer, returns that integer.
     pub(crate) fn only_integer(self) -> Option<i64> {
         let field = self.ty.descriptor().run_time?.only_integer()?;
-        // SAFETY: the type's check has found the field to lie within the value.
+        // SAFETY: when the type was defined, the field was checked to lie within the value.
         let bytes = unsafe { std::slice::from_raw_parts(self.start.add(field.offset), field.size) };
         let is_signed = *field.numbers.start() < 0;
         Some(match (bytes, is_signed) {
@@ -363,20 +368,21 @@ impl AnyRef<'_> {
     pub(crate) fn member(self, position: usize) -> Result<Value, ValueError> {
         let member = &self.ty.descriptor().members[position];
         let read = member.read.as_ref().ok_or_else(|| lacks(self.ty, "Serialize"))?;
-        // SAFETY: the member is of this value's type, so its owner is within the value.
+        // SAFETY: the member belongs to this value's type, so the struct that holds it lies within the value.
         read(unsafe { &*member.owner(self.start.cast_mut()) })
     }
 }
 
-/// What a write does if it cannot be made without resetting fields that serde skips.
+/// What a write through serde does if it would reset the fields that are marked `#[serde(skip)]`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Skipped {
-    /// It fails.
+    /// The write fails.
     MustKeep,
-    /// It resets them. That suits an assignment, and a value that has not been in play.
+    /// The fields are reset. That suits an assignment of the whole value, or a value that has just been created.
     MayReset,
 }
 
+/// A mutable reference to a component whose type is known only at run time.
 pub(crate) struct AnyMut<'a> {
     ty: ComponentType,
     start: *mut u8,
@@ -408,7 +414,7 @@ impl AnyMut<'_> {
         })
     }
 
-    /// Does a job on each handle inside it.
+    /// Visits each entity handle inside the component, and does to it what `job` says.
     #[inline]
     pub(crate) fn walk(&mut self, job: Job<'_>) -> Result<(), ValueError> {
         // SAFETY: one value of the type, borrowed exclusively.
@@ -424,9 +430,13 @@ impl AnyMut<'_> {
         self.rebuild(value, &current, Some(&current), skipped)
     }
 
-    /// Deserialises a whole new value, with what `value` leaves out taken from `base`, and moves the fields
-    /// that differ into this one. With the `current` value, it can also tell which fields differ only
-    /// because serde does not read back what it writes. An error changes nothing.
+    /// Updates the component from `value`, taking the fields that `value` leaves out from `base`. An error changes
+    /// nothing.
+    ///
+    /// serde can only create new values. So this deserialises a whole new component, and then moves the fields that
+    /// differ into this one, which keeps the fields that serde skips. `current` is this component in serialised form.
+    /// It is deserialised too, as a *twin*, which shows the fields that differ only because they do not survive a round
+    /// trip through serde.
     pub(crate) fn rebuild(
         &mut self,
         value: &Value,
@@ -437,9 +447,9 @@ impl AnyMut<'_> {
         self.ty.check_writable()?;
         let (ty, descriptor) = (self.ty, self.ty.descriptor());
         let mut new = value.decode(base, |input| AnyComponent::decode(ty, input))?;
-        new.check_taken(value, base)?;
+        new.reject_unknown_fields(value, base)?;
         let Some((cast, outline)) = descriptor.graft else {
-            // Another language's struct may have bytes in no field, which must stay as they are.
+            // A struct from C may have bytes that belong to no declared field, and those must stay as they are.
             match descriptor.run_time.filter(|ty| !ty.is_native) {
                 // SAFETY: two different values of the type, and this one is borrowed exclusively.
                 Some(foreign) => unsafe { foreign.copy_fields(new.as_ptr(), self.start) }?,
@@ -461,14 +471,14 @@ impl AnyMut<'_> {
         if skipped == Skipped::MustKeep {
             let is_lossless = |grafted: &dyn Any| {
                 let Some((twin, current)) = twin.zip(current) else { return true };
-                let is_fair = |are_alike: Comparison| {
+                let is_reliable = |are_alike: Comparison| {
                     let other = AnyComponent::decode(ty, Decoder::of_own(current));
                     other.is_ok_and(|other| {
                         // SAFETY: the cast is to the type of this value, which nothing else borrows.
                         are_alike(twin, unsafe { &*cast(other.memory.start.as_ptr()) })
                     })
                 };
-                !tells_apart(descriptor.likeness, (grafted, twin), is_fair)
+                !tells_apart(descriptor.likeness, (grafted, twin), is_reliable)
             };
             graft.check(is_lossless, "write the whole field that holds it")?;
         }
@@ -476,7 +486,7 @@ impl AnyMut<'_> {
         Ok(())
     }
 
-    /// Panics unless the types are the same.
+    /// Exchanges the two values. Panics unless the types are the same.
     pub(crate) fn swap(&mut self, other: &mut AnyComponent) {
         assert!(self.ty == other.ty);
         let (other, size) = (other.memory.start.as_ptr(), other.memory.layout.size());
@@ -486,13 +496,14 @@ impl AnyMut<'_> {
 }
 
 impl Table {
-    /// Appends to a list of the component's type.
+    /// Appends a component to a *list*: a table with one column, which holds a resource or events. Panics unless the list
+    /// has the component's type.
     pub(crate) fn push_any(&mut self, value: AnyComponent) {
         let row = self.len();
         assert!(self.list_type() == value.ty());
         self.reserve(1);
         self.stamp_new(row..row + 1, 0);
-        // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
+        // SAFETY: there is room. A list's row consists of the value, its ticks and an index, and all are written.
         unsafe {
             value.move_to(self.cell(self.archetype().columns[0].lane, row));
             self.index_lane().add(row).write(0);
@@ -500,7 +511,7 @@ impl Table {
         }
     }
 
-    /// Takes the last value of a list.
+    /// Removes and returns the last value of a [list](Self::push_any).
     pub(crate) fn pop_any(&mut self) -> Option<AnyComponent> {
         let (ty, row) = (self.list_type(), self.len().checked_sub(1)?);
         // SAFETY: the row is initialised, and is no longer counted once it has been read.
@@ -527,22 +538,25 @@ impl ComponentType {
         Ok(())
     }
 
-    /// The names that the type's `Deserialize` takes, if it is a struct with named fields.
+    /// The field names that the type's `Deserialize` accepts, if it is a struct with named fields.
     pub(crate) fn field_names(self) -> Option<&'static [&'static str]> {
-        // Decoding a field that cannot exist makes our decoder fail with the names that serde gave it.
+        // Our decoder rejects an unknown field with an error that lists the known ones. No field is named "\0".
         let ask = || {
-            let stranger = Value::from_fields([("\0", Value::None)]);
-            AnyComponent::decode(self, Decoder::new(&stranger, &Value::None)).err()?.known_fields()
+            let unknown = Value::from_fields([("\0", Value::None)]);
+            AnyComponent::decode(self, Decoder::new(&unknown, &Value::None)).err()?.known_fields()
         };
         *self.descriptor().field_names.get_or_init(ask)
     }
 
     /// The position of a field that can be read and assigned by itself.
     pub(crate) fn member(self, name: &str) -> Option<usize> {
-        let is_it = |member: &Member| matches!(member.role, Role::Plain(own) if own == name);
-        // Only a type that has serde at all has agreed to be reached this way.
+        let has_name = |member: &Member| matches!(member.role, Role::Plain(own) if own == name);
+        // A type without `Deserialize` has not opted in to access by name.
         self.descriptor().decode?;
-        self.descriptor().members.iter().position(|member| is_it(member) && member.read.is_some())
+        self.descriptor()
+            .members
+            .iter()
+            .position(|member| has_name(member) && member.read.is_some())
     }
 }
 
@@ -552,7 +566,7 @@ fn lacks(ty: ComponentType, missing: &str) -> ValueError {
 }
 
 impl Table {
-    /// The value of a type in a row, if that has one.
+    /// A row's component of this type, if it has one.
     pub(super) fn any_in_row(&self, ty: ComponentType, row: usize) -> Option<AnyRef<'_>> {
         let value = self.value(ty, ty.is_sparse(), row)?;
         // SAFETY: an initialised value of the type, borrowed with the table.

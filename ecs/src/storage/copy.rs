@@ -35,8 +35,9 @@ impl Storage {
         } else {
             self.slots.copy_from(&source.slots);
         }
-        // The index is set aside while it disagrees with the tables. It is put back to reuse its memory.
-        let index = self.index.take();
+        // The index and the directory are set aside while they disagree with the tables. They are put back to reuse their
+        // memory.
+        let (index, directory) = (self.index.take(), self.take_directory());
         (self.last_route, self.tick) = (Route::NONE, source.tick);
         self.copy_extras_from(source, now.get());
         let mut panic = HeldPanic::default();
@@ -65,6 +66,7 @@ impl Storage {
         panic.resume();
         self.index = index;
         self.index.clone_from(&source.index);
+        self.restore_directory(directory);
     }
 
     /// Takes another space's id, just before it becomes a copy of that space. Page versions do not cover the id, so the

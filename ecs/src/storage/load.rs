@@ -86,6 +86,7 @@ impl Loading {
         if let Some(index) = &mut storage.index {
             **index = super::index::TableIndex::new(&storage.tables);
         }
+        storage.restore_directory(None);
         Ok(storage)
     }
 }

@@ -10,6 +10,7 @@ use spaces_derive::Component;
 pub struct Replicated;
 
 /// Marks each entity of a client's space that the client owns, by `Feed::own`.
+#[cfg(feature = "save")]
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[component(name = "spaces.Owned")]
 pub struct Owned;

@@ -218,24 +218,63 @@ pub(crate) fn prefetch_bytes(start: *const u8, len: usize) {
 /// As for [`std::ptr::copy_nonoverlapping`].
 #[inline(always)]
 pub(super) unsafe fn copy_value(from: *const u8, to: *mut u8, size: usize) {
-    /// Covers any size from `N` to `2 × N` with two copies, which may overlap each other.
-    #[inline(always)]
-    unsafe fn both_ends<const N: usize>(from: *const u8, to: *mut u8, size: usize) {
-        // SAFETY: `size` is at least `N`, so both lie within the value.
-        unsafe {
-            from.copy_to_nonoverlapping(to, N);
-            from.add(size - N).copy_to_nonoverlapping(to.add(size - N), N);
+    // SAFETY: the caller's contract, and each arm's sizes suit its `N`.
+    unsafe {
+        match size {
+            8..=16 => copy_both_ends::<8>(from, to, size),
+            4..8 => copy_both_ends::<4>(from, to, size),
+            17..=32 => copy_both_ends::<16>(from, to, size),
+            33..=64 => copy_both_ends::<32>(from, to, size),
+            _ => from.copy_to_nonoverlapping(to, size),
         }
+    }
+}
+
+/// Copies the value at `gap` to `destination`, and then the value at `filler` to `gap`. Either copy may be left out.
+/// It is like two calls of [`copy_value`], with one test of the size.
+///
+/// # Safety
+/// Each pointer is valid for `size` bytes, and no two of the values overlap.
+#[inline(always)]
+pub(super) unsafe fn move_value_and_fill_gap(
+    gap: *mut u8,
+    destination: Option<*mut u8>,
+    filler: Option<*mut u8>,
+    size: usize,
+) {
+    macro_rules! with {
+        ($copy:expr) => {{
+            if let Some(destination) = destination {
+                $copy(gap, destination, size);
+            }
+            if let Some(filler) = filler {
+                $copy(filler, gap, size);
+            }
+        }};
     }
     // SAFETY: the caller's contract, and each arm's sizes suit its `N`.
     unsafe {
         match size {
-            8..=16 => both_ends::<8>(from, to, size),
-            4..8 => both_ends::<4>(from, to, size),
-            17..=32 => both_ends::<16>(from, to, size),
-            33..=64 => both_ends::<32>(from, to, size),
-            _ => from.copy_to_nonoverlapping(to, size),
+            8..=16 => with!(copy_both_ends::<8>),
+            4..8 => with!(copy_both_ends::<4>),
+            17..=32 => with!(copy_both_ends::<16>),
+            33..=64 => with!(copy_both_ends::<32>),
+            0 => {}
+            _ => with!(ptr::copy_nonoverlapping::<u8>),
         }
+    }
+}
+
+/// Copies any size from `N` to `2 × N` as two blocks of `N` bytes, which may overlap each other.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`], and `size` is at least `N`.
+#[inline(always)]
+unsafe fn copy_both_ends<const N: usize>(from: *const u8, to: *mut u8, size: usize) {
+    // SAFETY: the caller's contract, so both blocks lie within the value.
+    unsafe {
+        from.copy_to_nonoverlapping(to, N);
+        from.add(size - N).copy_to_nonoverlapping(to.add(size - N), N);
     }
 }
 
@@ -283,6 +322,12 @@ pub(super) struct LazyBox<T>(AtomicPtr<T>, PhantomData<OnceLock<Box<T>>>);
 impl<T> Default for LazyBox<T> {
     fn default() -> Self {
         Self(AtomicPtr::default(), PhantomData)
+    }
+}
+
+impl<T> From<T> for LazyBox<T> {
+    fn from(value: T) -> Self {
+        Self(AtomicPtr::new(Box::into_raw(Box::new(value))), PhantomData)
     }
 }
 

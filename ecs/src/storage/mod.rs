@@ -19,6 +19,7 @@ mod bundle;
 mod caches;
 mod children;
 mod copy;
+mod directory;
 mod disabled;
 mod index;
 mod index_set;
@@ -27,7 +28,6 @@ mod list;
 #[cfg(feature = "save")]
 mod load;
 mod losses;
-#[cfg(feature = "save")]
 mod marks;
 mod memory;
 mod pages;
@@ -54,6 +54,7 @@ pub use any::AnyComponent;
 pub(crate) use any::{AnyMut, AnyRef, Skipped};
 pub use bundle::{Bundle, Parts};
 pub use children::Children;
+pub(crate) use directory::{Finder, Listing};
 pub use disabled::Disabled;
 pub(crate) use index::Candidates;
 pub use index::Requirement;
@@ -63,7 +64,8 @@ pub(crate) use links::{AllLinks, Graph, Links, NOBODY};
 pub(crate) use losses::Loss;
 pub(crate) use losses::TypeKey;
 #[cfg(feature = "save")]
-pub use marks::{Owned, Replicated};
+pub use marks::Owned;
+pub use marks::Replicated;
 pub(crate) use memory::{
     CACHE_LINE, CopyOnWrite, HUGE_BLOCK, SystemCell, prefetch, prefetch_all, prefetch_bytes,
 };

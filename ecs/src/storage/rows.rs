@@ -1,23 +1,75 @@
-//! Giving one entity components and taking them away, and taking it out of its space.
+//! Operations on one entity: borrowing a component, adding and removing components, despawning and transferring.
 //!
 //! Each operation first does all that can panic, and runs user code only once slots and rows agree.
 #![allow(unsafe_code)]
 
+use std::any::type_name;
+
 use super::any::{AnyComponent, AnyMut, AnyRef};
 use super::bundle::Bundle;
-use super::memory::{copy_value, prefetch};
+use super::memory::{CACHE_LINE, copy_value, move_value_and_fill_gap, prefetch};
 use super::slots::{Location, Slots};
 use super::spawn::adopt_row;
 use super::store::Storage;
+use super::table::Table;
 use super::ticks::raise;
+use crate::component::Component;
 use crate::entity::Entity;
-use crate::schema::ComponentType;
+use crate::error::Error;
+use crate::schema::{Archetype, ComponentType};
 
 // Keys for `Storage::route`.
 struct Inserting<B>(B);
 struct Removing<B>(B);
 
 impl Storage {
+    /// One component of an entity, or the reason why there is none.
+    #[inline(always)]
+    pub(crate) fn component<T: Component>(&self, entity: Entity) -> Result<&T, Error> {
+        let (_, value) = self.find_component::<T>(entity, ComponentType::of::<T>())?;
+        // SAFETY: an initialised `T`, borrowed with the storage.
+        Ok(unsafe { &*value })
+    }
+
+    /// Like [`Self::component`], but it borrows the component mutably, and records that as a change.
+    #[inline(always)]
+    pub(crate) fn component_mut<T: Component>(&mut self, entity: Entity) -> Result<&mut T, Error> {
+        let ty = ComponentType::of::<T>();
+        let (at, value) = self.find_component::<T>(entity, ty)?;
+        let tracked = if T::TRACKED { Archetype::bit(ty.id()) } else { 0 };
+        let table = &mut self.tables.values_mut(tracked)[at.table];
+        if T::TRACKED {
+            table.mark_changed(ty, at.row, self.tick);
+        } else if let Some(record) = table.untracked_record(ty.id(), T::SPARSE) {
+            record.touch(at.row, 0);
+        }
+        // SAFETY: an initialised `T`, and the storage is borrowed exclusively.
+        Ok(unsafe { &mut *value })
+    }
+
+    /// Where an entity is, and the address of its initialised `T`. `ty` is the type of `T`.
+    #[inline(always)]
+    fn find_component<T: Component>(
+        &self,
+        entity: Entity,
+        ty: ComponentType,
+    ) -> Result<(Location, *mut T), Error> {
+        let at = self.locate(entity)?;
+        let table = &self.tables[at.table];
+        // A living slot's row exists, so a dense column needs no bounds check.
+        let value = match T::SPARSE {
+            true => table.value(ty, true, at.row).map(<*mut u8>::cast),
+            false => table.values(ty.id()).map(|column| column.cast::<T>().wrapping_add(at.row)),
+        };
+        match value {
+            Some(value) => Ok((at, value)),
+            None => Err(Error::Missing {
+                subject: self.subject_in(table, entity),
+                component: type_name::<T>(),
+            }),
+        }
+    }
+
     /// Returns the components that were replaced, for the caller to drop.
     #[inline]
     pub(crate) fn insert<B: Bundle>(&mut self, at: Location, bundle: B) -> B::Replaced {
@@ -72,7 +124,7 @@ impl Storage {
         assert!(at.row < self.tables[at.table].len());
         if B::DENSE {
             assert!(!B::SPARSE || B::find_type(|ty| !self.has(at, ty)).is_none());
-            self.tables[to].reserve(1);
+            self.reserve_rows(to, 1);
         }
         if B::TRACKED && had.disabled && !self.tables[to].archetype().disabled {
             self.note_return(at);
@@ -141,8 +193,8 @@ impl Storage {
 
     /// Makes room for more entities with the components of a bundle.
     pub(crate) fn reserve(&mut self, number: usize, additional: usize) {
-        let table = &mut self.tables[number];
-        table.reserve(additional);
+        self.reserve_rows(number, additional);
+        let table = &self.tables[number];
         table.poison(table.len()..table.capacity());
         self.slots.slots.reserve(additional);
     }
@@ -201,7 +253,7 @@ impl Storage {
     pub(crate) fn drop_sparse(&mut self, at: Location, ty: ComponentType) {
         let column = self.tables[at.table].existing_column_mut(ty);
         if let Some((value, drop)) =
-            column.and_then(|it| it.evict(at.row)).zip(ty.descriptor().drop)
+            column.and_then(|column| column.evict(at.row)).zip(ty.descriptor().drop)
         {
             // SAFETY: an initialised value of the type, which is no longer counted.
             unsafe { drop(ty.descriptor(), value, 1) };
@@ -228,7 +280,7 @@ impl Storage {
         }
         let value = self.tables[at.table].value(ty, false, at.row)?;
         let to = self.table_for(self.archetype(at).without(ty));
-        self.tables[to].reserve(1);
+        self.reserve_rows(to, 1);
         if ty.descriptor().disables {
             self.note_return(at);
         }
@@ -295,11 +347,11 @@ impl Storage {
     /// Moves an entity to another space, where it counts as new. Handles inside it stay as they are.
     #[inline]
     pub(crate) fn transfer_row(&mut self, at: Location, to: &mut Self, number: usize) -> Entity {
+        to.slots.check_room(1);
+        to.reserve_rows(number, 1);
         let (source, target) = (&mut self.tables[at.table], &mut to.tables[number]);
         assert!(std::ptr::eq(source.archetype(), target.archetype()));
         let (index, row) = (source.indices()[at.row], target.len());
-        to.slots.check_room(1);
-        target.reserve(1);
         self.slots.release(index);
         let has_sparse = source.sparse.is_some();
         if let Some(sparse) = &mut source.sparse {
@@ -328,51 +380,62 @@ impl Storage {
     /// initialises, before anything can panic, the values and ticks that only the other table has.
     #[inline]
     unsafe fn move_row(&mut self, at: Location, to: usize) -> usize {
+        self.reserve_rows(to, 1);
         let [source, target] = self.tables.get_disjoint_mut([at.table, to]).expect("two tables");
-        target.reserve(1);
-        let row = target.len();
-        // SAFETY: the row exists, there is room, and a component has one size in every table.
+        let (row, last) = (target.len(), source.len() - 1);
+        source.note_gap(at.row, self.tick);
+        // SAFETY: the row exists, there is room, and a component has one size in every table. Each lane of the source's
+        // last row is copied into the gap before that row is cut off.
         unsafe {
+            // One pass over the columns both moves the row and fills its gap, so each column is looked at only once.
             for column in &source.archetype().columns {
-                let Some(values) = target.values(column.id) else { continue };
-                let size = column.lane.size;
-                copy_value(source.cell(column.lane, at.row), values.add(row * size), size);
-                if let Some(from) = column.track
-                    && let Some(to) = target.track(column.id)
-                {
-                    let changed = source.floor(from).max(*source.changed(from).add(at.row));
-                    if changed < target.floor(to) {
-                        target.settle(to);
-                    }
-                    target.added(to).add(row).write(*source.added(from).add(at.row));
-                    target.changed(to).add(row).write(changed);
-                    raise(&target.spans[to].latest, changed);
+                let (size, values) = (column.lane.size, source.lane(column.lane.offset));
+                let destination = target.values(column.id).map(|start| start.add(row * size));
+                if let Some(destination) = destination {
+                    // Rows tend to move in runs, and then the next ones are written just after this one.
+                    prefetch(destination.wrapping_add(2 * CACHE_LINE));
                 }
+                let filler = (at.row != last).then(|| values.add(last * size));
+                move_value_and_fill_gap(values.add(at.row * size), destination, filler, size);
             }
-            let index = *source.index_lane().add(at.row);
+            if source.archetype().tracked > 0 {
+                move_ticks_and_fill_gap(source, at.row, target);
+            }
+            let indices = source.index_lane();
+            let (index, filler) = (*indices.add(at.row), *indices.add(last));
+            indices.add(at.row).write(filler);
             target.index_lane().add(row).write(index);
+            source.set_len(last);
             target.set_len(row + 1);
-            target.note_arrivals(row..row + 1, self.tick);
+            // If the row was the last, both indices are the same, and the second call has the last word.
+            self.slots.relocate(filler, at);
             self.slots.relocate(index, Location { table: to, row });
-            if source.sparse.is_some() {
-                self.move_sparse_values(at, Location { table: to, row });
-            }
-            self.close_gap(at);
+        }
+        source.poison(last..last + 1);
+        target.note_arrivals(row..row + 1, self.tick);
+        if source.sparse.is_some() {
+            self.move_sparse_values(at, Location { table: to, row });
+        }
+        if last == 0 {
+            self.note_emptied(at.table);
         }
         row
     }
 
-    /// Moves a row's sparse values to its new table. This is not inlined, so that it adds no
-    /// register pressure to moves in tables without sparse columns.
+    /// Moves a row's sparse values to its new table, and fills the gap with those of the row that was last. This is not
+    /// inlined, so that it adds no register pressure to moves in tables without sparse columns.
     #[cold]
     #[inline(never)]
     fn move_sparse_values(&mut self, from: Location, to: Location) {
         let [source, target] =
             self.tables.get_disjoint_mut([from.table, to.table]).expect("two tables");
-        source
-            .sparse
-            .iter_mut()
-            .for_each(|it| it.give_row(from.row, &mut target.sparse, to.row, None));
+        let last = source.len();
+        if let Some(sparse) = &mut source.sparse {
+            sparse.give_row(from.row, &mut target.sparse, to.row, None);
+            if from.row != last {
+                sparse.move_row(last, from.row);
+            }
+        }
         self.index_sparse_columns(to.table);
     }
 
@@ -389,6 +452,32 @@ impl Storage {
             self.slots.relocate(moved, at);
         } else if at.row == 0 {
             self.note_emptied(at.table);
+        }
+    }
+}
+
+/// Copies a row's ticks to the row after the last of `target`, for each tracked type that both tables have. Then it
+/// overwrites them with the ticks of the source's last row.
+///
+/// # Safety
+/// The row exists, and `target` has room for one more.
+unsafe fn move_ticks_and_fill_gap(source: &mut Table, row: usize, target: &mut Table) {
+    let (last, new_row) = (source.len() - 1, target.len());
+    for column in &source.archetype().columns {
+        let Some(from) = column.track else { continue };
+        // SAFETY: the caller's contract, and the tracks are those of their tables.
+        unsafe {
+            let [added, changed] = [source.added(from), source.changed(from)]
+                .map(|lane| lane.add(row).replace(*lane.add(last)));
+            if let Some(to) = target.track(column.id) {
+                let changed = changed.max(source.floor(from));
+                if changed < target.floor(to) {
+                    target.settle(to);
+                }
+                target.added(to).add(new_row).write(added);
+                target.changed(to).add(new_row).write(changed);
+                raise(&target.spans[to].latest, changed);
+            }
         }
     }
 }

@@ -107,12 +107,7 @@ impl Slots {
     }
 
     #[inline(always)]
-    pub(crate) fn locate(&self, entity: Entity) -> Result<Location, Error> {
-        self.find(entity).ok_or_else(|| self.refusal(entity))
-    }
-
-    #[inline(always)]
-    pub(super) fn refusal(&self, entity: Entity) -> Error {
+    pub(crate) fn refusal(&self, entity: Entity) -> Error {
         std::hint::cold_path();
         if entity.space == self.space {
             Error::Dead { entity }
@@ -396,8 +391,10 @@ impl Slots {
 
     #[inline]
     pub(super) fn claim(&mut self, index: u32, claimed: Slot) -> Result<(), &'static str> {
-        let slot =
-            self.slots.get_mut(index as usize).filter(|it| (it.table, it.generation) == (0, 0));
+        let slot = self
+            .slots
+            .get_mut(index as usize)
+            .filter(|slot| (slot.table, slot.generation) == (0, 0));
         *slot.ok_or("a slot is out of range, or is used twice")? = claimed;
         Ok(())
     }

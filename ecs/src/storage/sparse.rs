@@ -9,11 +9,10 @@
 use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::memory::copy_value;
+use super::memory::{LazyBox, copy_value};
 use super::record::{NewVersion, PAGE, Record};
 use super::table::Run;
 use super::ticks::Ticks;
@@ -37,7 +36,7 @@ pub struct SparseColumn {
     /// A bit for each page after the first 64, set if the page has a value. This lets a query skip
     /// 4,096 rows at once. Leaving out the first 64 pages saves a small table a second allocation.
     occupied: Vec<u64>,
-    record: OnceLock<Box<Record>>,
+    record: LazyBox<Record>,
     /// The number of rows that have a value.
     len: usize,
     ty: ComponentType,
@@ -135,14 +134,22 @@ impl SparseColumn {
     #[inline(always)]
     fn set_present(&mut self, word: usize, present: u64) {
         let before = std::mem::replace(&mut self.pages[word].present, present);
-        if (before == 0) != (present == 0) && word >= WORD {
+        if (before == 0) != (present == 0) {
+            self.toggle_occupied(word);
+        }
+    }
+
+    /// Notes that a page has got its first value, or has lost its last.
+    #[inline(always)]
+    fn toggle_occupied(&mut self, word: usize) {
+        if word >= WORD {
             self.occupied[word / WORD - 1] ^= 1 << (word % WORD);
         }
     }
 
     #[inline(always)]
     pub(super) fn record(&self) -> Option<&Record> {
-        self.record.get().map(Box::as_ref)
+        self.record.as_ref()
     }
 
     #[inline(always)]
@@ -152,17 +159,17 @@ impl SparseColumn {
         fn touch(record: &Record, row: usize, tick: u64) {
             record.touch(row, tick);
         }
-        if let Some(record) = self.record.get_mut() {
+        if let Some(record) = self.record.as_mut() {
             touch(record, row, tick);
         }
     }
 
     /// A record in which every value counts as new.
-    fn new_record(&self) -> Box<Record> {
+    fn new_record(&self) -> Record {
         let record = Record::new(self.pages.len() * WORD);
         let occupied = (0..self.pages.len()).filter(|&word| self.present(word) != 0);
         occupied.for_each(|word| record.touch(word * WORD, self.latest.load(Relaxed)));
-        Box::new(record)
+        record
     }
 
     /// Creates the column's record if it has none, and gives each dirty page a new version.
@@ -246,10 +253,10 @@ impl SparseColumn {
         self.occupied.resize(self.occupied.len().max(word / WORD), 0);
         match self.record() {
             Some(record) if !record.covers(length * WORD) => {
-                self.record = OnceLock::from(Box::new(record.grown(length * WORD)));
+                self.record = LazyBox::from(record.grown(length * WORD));
             }
             None if self.ticks_offset.is_some() && length * WORD > PAGE => {
-                self.record = OnceLock::from(self.new_record());
+                self.record = LazyBox::from(self.new_record());
             }
             _ => {}
         }
@@ -288,24 +295,40 @@ impl SparseColumn {
     /// `T` is the column's type.
     #[inline(always)]
     pub(super) unsafe fn put<T: Component>(&mut self, row: usize, value: T, now: u64) -> Option<T> {
-        if self.pages.get(row / WORD).is_none_or(|page| page.memory.is_null()) {
-            self.allocate(row / WORD);
+        let bit = 1 << (row % WORD);
+        // A page that has a value is allocated and counts as occupied. So unless the type is tracked, only the
+        // record of changes may need more than a bit and a count.
+        if !T::TRACKED
+            && self.record.as_mut().is_none()
+            && let Some(page) = self.pages.get_mut(row / WORD)
+            && page.present != 0
+            && page.present & bit == 0
+        {
+            page.present |= bit;
+            // SAFETY: the cell is within the page's memory, and was vacant.
+            unsafe { page.memory.cast::<T>().add(row % WORD).write(value) };
+            self.len += 1;
+            return None;
         }
-        let page = self.pages[row / WORD];
-        self.touch(row, 0);
-        let (cell, bit) = (page.memory.cast::<T>().wrapping_add(row % WORD), 1 << (row % WORD));
-        // SAFETY: the cell is within the page, and is initialised if and only if its bit is set.
+        // SAFETY: the caller's contract.
+        unsafe { self.put_with_bookkeeping(row, value, now) }
+    }
+
+    /// The general case of [`Self::put`].
+    ///
+    /// # Safety
+    /// `T` is the column's type.
+    #[inline(never)]
+    unsafe fn put_with_bookkeeping<T>(&mut self, row: usize, value: T, now: u64) -> Option<T> {
+        let cell = self.reserve(row).cast::<T>();
+        // SAFETY: the cell is within its page, and is initialised if and only if its bit is set.
         unsafe {
-            if page.present & bit != 0 {
+            if self.has(row) {
+                self.touch(row, 0);
                 return Some(cell.replace(value));
             }
             cell.write(value);
-            if T::TRACKED {
-                self.admit(row, [now; 2]);
-            } else {
-                self.set_present(row / WORD, page.present | bit);
-                self.len += 1;
-            }
+            self.admit(row, if self.ticks_offset.is_some() { [now; 2] } else { [0; 2] });
         }
         None
     }
@@ -333,11 +356,16 @@ impl SparseColumn {
     #[inline(always)]
     fn unset(&mut self, row: usize) -> Option<*mut u8> {
         let bit = 1 << (row % WORD);
-        let page = *self.pages.get(row / WORD).filter(|page| page.present & bit != 0)?;
-        self.set_present(row / WORD, page.present ^ bit);
-        self.touch(row, 0);
+        let page = self.pages.get_mut(row / WORD).filter(|page| page.present & bit != 0)?;
+        page.present ^= bit;
+        let Page { present, memory } = *page;
         self.len -= 1;
-        Some(page.memory)
+        if present == 0 {
+            std::hint::cold_path();
+            self.toggle_occupied(row / WORD);
+        }
+        self.touch(row, 0);
+        Some(memory)
     }
 
     /// The added and changed ticks of a row that has a value; zeros if the type is not tracked.
@@ -448,7 +476,7 @@ impl SparseColumn {
                 }
             }
             None => {
-                self.record = OnceLock::new();
+                self.record = LazyBox::default();
                 self.copy_rows(source, 0..usize::MAX);
             }
         }
@@ -487,19 +515,22 @@ impl SparseColumns {
 
     #[inline(always)]
     pub(super) fn get(&self, id: usize) -> Option<&SparseColumn> {
-        self.columns.get(self.positions.get(id)? as usize)
+        // SAFETY: `renumber` is called whenever the columns change, so each position is that of a column.
+        Some(unsafe { self.columns.get_unchecked(self.positions.get(id)? as usize) })
     }
 
     #[inline(always)]
     pub(super) fn get_mut(&mut self, id: usize) -> Option<&mut SparseColumn> {
-        self.columns.get_mut(self.positions.get(id)? as usize)
+        // SAFETY: as in `get`.
+        Some(unsafe { self.columns.get_unchecked_mut(self.positions.get(id)? as usize) })
     }
 
     #[inline(always)]
     pub(super) fn get_or_insert(&mut self, ty: ComponentType) -> &mut SparseColumn {
         let position =
             self.positions.get(ty.id()).map_or_else(|| self.insert(ty), |at| at as usize);
-        &mut self.columns[position]
+        // SAFETY: as in `get`.
+        unsafe { self.columns.get_unchecked_mut(position) }
     }
 
     #[cold]

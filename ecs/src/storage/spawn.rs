@@ -16,6 +16,10 @@ use super::table::Table;
 use crate::entity::Entity;
 use crate::schema::{Archetype, ComponentType, Lane};
 
+/// A batch prefetches the rows that it is about to write if it has room for this many. A smaller batch is likely to
+/// reuse memory that is still in the CPU cache.
+const ROWS_TO_PREFETCH: usize = 512;
+
 /// A key for `Storage::route`.
 struct Spawning<B>(B);
 
@@ -29,9 +33,9 @@ impl Storage {
     #[inline]
     pub(crate) fn spawn<B: Bundle>(&mut self, bundle: B) -> Entity {
         let number = self.table_of::<B>();
-        let table = &mut self.tables[number];
         self.slots.check_room(1);
-        table.reserve(1);
+        self.reserve_rows(number, 1);
+        let table = &mut self.tables[number];
         // SAFETY: there is room, and the table's lanes are exactly the bundle's.
         let entity = unsafe {
             bundle.write(B::columns(table), table, table.len(), self.tick);
@@ -50,12 +54,15 @@ impl Storage {
         let number = self.table_of::<B>();
         self.open_sparse_columns::<B>(number);
         while let Some(first) = bundles.next() {
+            let room = self.make_room(number, bundles.size_hint().0.saturating_add(1));
             let (slots, table, now) = (&mut self.slots, &mut self.tables[number], self.tick);
-            let room = table.make_room(bundles.size_hint().0.saturating_add(1));
             let columns = B::columns(table);
             slots.check_room(room);
             let mut new = NewRows { end: table.len(), slots, table, number, now };
             let mut write = |bundle: B| {
+                if room >= ROWS_TO_PREFETCH {
+                    B::prefetch(columns, new.end);
+                }
                 // SAFETY: `take` holds the count to the room, whatever the iterator claims.
                 unsafe { bundle.write(columns, new.table, new.end, now) };
                 new.end += 1;
@@ -90,8 +97,10 @@ impl Storage {
         originals: &[impl Borrow<AnyComponent>],
         mut bundles: impl Iterator<Item = B>,
     ) {
-        let originals =
-            originals.iter().map(Borrow::<AnyComponent>::borrow).filter(|it| !B::contains(it.ty()));
+        let originals = originals
+            .iter()
+            .map(Borrow::<AnyComponent>::borrow)
+            .filter(|original| !B::contains(original.ty()));
         let sparse = originals.clone().filter(|original| original.ty().is_sparse());
         sparse
             .clone()
@@ -99,10 +108,10 @@ impl Storage {
         self.open_sparse_columns::<B>(number);
         self.index_sparse_columns(number);
         while let Some(first) = bundles.next() {
+            let room = self.make_room(number, bundles.size_hint().0.saturating_add(1));
             let (slots, now) = (&mut self.slots, self.tick);
             let unfinished = Unfinished(&mut self.tables[number]);
             let table = &mut *unfinished.0;
-            let room = table.make_room(bundles.size_hint().0.saturating_add(1));
             slots.check_room(room);
             let (columns, start) = (B::columns(table), table.len());
             let mut end = start;
@@ -111,7 +120,8 @@ impl Storage {
                 unsafe { bundle.write(columns, table, end, now) };
                 end += 1;
             });
-            for column in table.archetype().columns.iter().filter(|it| !B::contains(it.ty)) {
+            for column in table.archetype().columns.iter().filter(|column| !B::contains(column.ty))
+            {
                 let original = originals.clone().find(|original| original.ty() == column.ty);
                 let original = original.expect("there is an original for each column");
                 // SAFETY: uninitialised cells of the original's type, within the capacity.
@@ -154,18 +164,18 @@ impl Storage {
             .for_each(|ty| _ = self.tables[number].sparse_column_mut(ty));
         self.index_sparse_columns(number);
         self.slots.check_room(count);
+        self.reserve_rows(number, count);
         let unfinished = Unfinished(&mut self.tables[number]);
         let table = &mut *unfinished.0;
-        table.reserve(count);
         let (start, now) = (table.len(), self.tick);
         for &(ty, values) in columns {
             let descriptor = ty.descriptor();
             let size = descriptor.layout.size();
             // SAFETY: the caller's contract, and this closure is given vacant cells of the type.
             let write = |to: *mut u8, first: usize, count| unsafe {
-                match descriptor.default.filter(|_| values.is_null()) {
-                    Some(default) => default(descriptor, to, count),
-                    None => to.copy_from_nonoverlapping(values.add(first * size), count * size),
+                match descriptor.default {
+                    Some(default) if values.is_null() => default(descriptor, to, count),
+                    _ => to.copy_from_nonoverlapping(values.add(first * size), count * size),
                 }
             };
             if let Some(column) = table.values(ty.id()) {
@@ -235,9 +245,9 @@ impl Storage {
         cells: impl Iterator<Item = (Lane, *const u8)>,
     ) -> Entity {
         let number = self.table_for(archetype);
-        let table = &mut self.tables[number];
         self.slots.check_room(1);
-        table.reserve(1);
+        self.reserve_rows(number, 1);
+        let table = &mut self.tables[number];
         let row = table.len();
         for (lane, value) in cells.filter(|(lane, _)| lane.size > 0) {
             // SAFETY: the caller's contract, and there is room for the row.
@@ -249,12 +259,12 @@ impl Storage {
 
     /// Spawns a copy of one entity. Handles inside it stay as they are.
     pub(crate) fn copy_row(&mut self, at: Location) -> Entity {
+        self.slots.check_room(1);
+        self.reserve_rows(at.table, 1);
         let unfinished = Unfinished(&mut self.tables[at.table]);
         let table = &mut *unfinished.0;
         let row = table.len();
         assert!(at.row < row);
-        self.slots.check_room(1);
-        table.reserve(1);
         table.sparse.iter_mut().for_each(|sparse| sparse.copy_row(at.row, row, self.tick));
         // SAFETY: the row exists, and every value of the next free row is written.
         unsafe {

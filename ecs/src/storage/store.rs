@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::absence::Absences;
 use super::caches::Caches;
+use super::directory::Directory;
 use super::index::{Candidates, Requirements, TableIndex};
 use super::losses::Losses;
 use super::memory::{LazyBox, prefetch_all};
@@ -39,8 +40,8 @@ pub struct Storage {
     pub(super) extras: LazyBox<StorageExtras>,
 }
 
-/// State that is allocated on first use. Only a storage that is a copy needs it, or one with many tables, an empty
-/// table, a disabled entity or a cache.
+/// State that is allocated on first use. Only a storage that is a copy needs it, or one with many entities or
+/// tables, an empty table, a disabled entity or a cache.
 #[derive(Default)]
 pub(super) struct StorageExtras {
     pub aging: Aging,
@@ -52,6 +53,7 @@ pub(super) struct StorageExtras {
     pub branch: Option<Branch>,
     pub rewound: u64,
     pub caches: LazyBox<Caches>,
+    pub directory: Option<Directory>,
 }
 
 /// An operation that takes a row from one table to another.
@@ -132,7 +134,12 @@ impl Storage {
     /// Like [`Self::find`], with the reason why an entity is not here.
     #[inline(always)]
     pub(crate) fn locate(&self, entity: Entity) -> Result<Location, Error> {
-        self.slots.locate(entity)
+        // Comparing with the number of tables rules out a vacant slot, and lets the optimiser drop the caller's bounds
+        // check.
+        match self.slots.guess(entity) {
+            Some(at) if at.table < self.tables.len() => Ok(at),
+            _ => Err(self.slots.refusal(entity)),
+        }
     }
 
     /// Like [`Self::find`], with the table itself. One bounds check also rules out a vacant slot.
@@ -314,7 +321,9 @@ impl Storage {
     /// Frees all memory that the living entities do not need. Every slot stays, since its generation is what keeps a
     /// dead handle dead.
     pub(crate) fn shrink_to_fit(&mut self) {
+        drop(self.take_directory());
         self.tables.iter_mut().for_each(Table::shrink_to_fit);
+        self.restore_directory(None);
         self.tables.shrink_to_fit();
         self.slots.slots.shrink_to_fit();
         self.drop_caches();
@@ -404,6 +413,9 @@ impl Storage {
         self.slots.validate()?;
         if self.tables.iter().map(Table::len).sum::<usize>() != self.len() {
             return Err("rows and living slots differ in number");
+        }
+        if !self.is_directory_current() {
+            return Err("the directory of columns is out of step");
         }
         if !self.are_values_indexed() {
             return Err("an index of values is out of step");

@@ -93,7 +93,11 @@ impl Table {
 
     #[inline(always)]
     pub(super) fn sparse_column_mut(&mut self, ty: ComponentType) -> &mut SparseColumn {
-        self.sparse.get_or_insert_default().get_or_insert(ty)
+        #[cold]
+        fn make() -> Box<SparseColumns> {
+            Box::default()
+        }
+        self.sparse.get_or_insert_with(make).get_or_insert(ty)
     }
 
     #[inline(always)]
@@ -166,8 +170,8 @@ impl Table {
             let column = self.sparse.as_ref()?.get(ty.id())?;
             return column.has(row).then(|| column.cell(row));
         }
-        let values = self.values(ty.id()).filter(|_| row < self.len)?;
-        Some(values.wrapping_add(row * ty.descriptor().layout.size()))
+        let values = self.values(ty.id())?;
+        (row < self.len).then(|| values.wrapping_add(row * ty.descriptor().layout.size()))
     }
 
     /// Where the value of a row that exists is, if it has one.
@@ -183,12 +187,11 @@ impl Table {
     #[inline(always)]
     fn typed_value<T: Component>(&self, row: usize) -> Option<*mut T> {
         let ty = ComponentType::of::<T>();
-        match T::SPARSE {
-            true => self.value(ty, true, row).map(<*mut u8>::cast),
-            false => {
-                Some(self.values(ty.id()).filter(|_| row < self.len)?.cast::<T>().wrapping_add(row))
-            }
+        if T::SPARSE {
+            return self.value(ty, true, row).map(<*mut u8>::cast);
         }
+        let values = self.values(ty.id())?.cast::<T>();
+        (row < self.len).then(|| values.wrapping_add(row))
     }
 
     #[inline(always)]
@@ -208,9 +211,13 @@ impl Table {
     pub(super) fn runs(&self, rows: Range<usize>) -> impl Iterator<Item = Run> {
         assert!(rows.end <= self.len);
         let (row, count) = (rows.start, rows.len());
-        let columns = self.archetype().columns.iter().filter(move |_| count > 0);
-        let dense =
-            columns.map(move |it| Run { ty: it.ty, row, count, values: self.cell(it.lane, row) });
+        let columns = if count > 0 { &*self.archetype().columns } else { &[] };
+        let dense = columns.iter().map(move |column| Run {
+            ty: column.ty,
+            row,
+            count,
+            values: self.cell(column.lane, row),
+        });
         dense.chain(self.sparse_columns().iter().flat_map(move |column| column.runs(rows.clone())))
     }
 
@@ -319,7 +326,8 @@ impl Table {
         Some(unsafe { slice::from_raw_parts_mut(values.cast(), self.len) })
     }
 
-    /// Makes room for `additional` more rows, or panics.
+    /// Makes room for `additional` more rows, or panics. For a table of entities, use `Storage::reserve_rows`, which also
+    /// updates the directory of columns.
     #[inline(always)]
     pub(super) fn reserve(&mut self, additional: usize) {
         if additional > self.capacity() - self.len && !self.grow(additional) {
@@ -357,10 +365,12 @@ impl Table {
 
     fn move_to(&mut self, block: Block) {
         assert!(block.capacity() >= self.len);
-        for lane in self.all_lanes().filter(|_| self.len > 0) {
-            let (from, to) = (self.block.lane(lane.offset), block.lane(lane.offset));
-            // SAFETY: both blocks have this lane, with room for `len` rows.
-            unsafe { from.copy_to_nonoverlapping(to, lane.size * self.len) };
+        if self.len > 0 {
+            for lane in self.all_lanes() {
+                let (from, to) = (self.block.lane(lane.offset), block.lane(lane.offset));
+                // SAFETY: both blocks have this lane, with room for `len` rows.
+                unsafe { from.copy_to_nonoverlapping(to, lane.size * self.len) };
+            }
         }
         self.block = block;
         self.poison(self.len..self.capacity());
@@ -430,10 +440,13 @@ impl Table {
     /// Exchanges two rows.
     pub(super) fn swap(&mut self, a: usize, b: usize) {
         assert!(a < self.len && b < self.len);
-        if let Some(sparse) = self.sparse.as_mut().filter(|_| a != b) {
+        if a == b {
+            return;
+        }
+        if let Some(sparse) = &mut self.sparse {
             sparse.swap_rows(a, b);
         }
-        for lane in self.all_lanes().filter(|_| a != b) {
+        for lane in self.all_lanes() {
             // SAFETY: two different rows of one lane.
             unsafe {
                 std::ptr::swap_nonoverlapping(self.cell(lane, a), self.cell(lane, b), lane.size)

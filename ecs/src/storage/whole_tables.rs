@@ -31,6 +31,8 @@ impl Storage {
         } else {
             copy_rows(source, target)
         }
+        self.relist(to);
+        let [source, target] = self.tables.get_disjoint_mut([from, to]).expect("two tables");
         let (columns, rows) = (B::columns(target), target.len()..target.len() + count);
         let (mut panic, mut cloned) = (HeldPanic::default(), false);
         panic.catch(|| {
@@ -42,8 +44,10 @@ impl Storage {
             source.take_block(target, count);
             // SAFETY: every lane that the source had is back.
             unsafe { source.set_len(count) };
+            self.relist(from);
         }
         panic.resume();
+        let target = &mut self.tables[to];
         B::each_type(&mut |ty| {
             if let Some(track) = target.track(ty.id()) {
                 target.stamp_added(track, rows.clone(), self.tick);
@@ -75,6 +79,7 @@ impl Storage {
         } else {
             copy_rows(source, target)
         }
+        self.relist(to);
         // SAFETY: the rows gain nothing. What they lose needs no drop, or is still where it was and is
         // dropped here, once.
         unsafe {

@@ -8,7 +8,8 @@ const PLACES: usize = 32;
 const VACANT: u32 = u32::MAX;
 
 pub(crate) struct IdMap {
-    first: [(u32, u32); PLACES],
+    /// Each entry has a key in its low half and a value in its high half, so that one load reads both.
+    first: [u64; PLACES],
     /// A hash table with open addressing and linear probing. It is empty, or its length is a power
     /// of two and at least half of it is vacant.
     others: Box<[(u32, u32)]>,
@@ -17,11 +18,13 @@ pub(crate) struct IdMap {
 impl IdMap {
     /// The keys must differ, and be below `u32::MAX`.
     pub(crate) fn new(pairs: impl IntoIterator<Item = (usize, u32)>) -> Self {
-        let (mut first, mut others) = ([(VACANT, 0); PLACES], Vec::new());
+        let (mut first, mut others) = ([u64::from(VACANT); PLACES], Vec::new());
         for (key, value) in pairs {
-            match &mut first[key % PLACES] {
-                place @ (VACANT, _) => *place = (key as u32, value),
-                _ => others.push((key as u32, value)),
+            let entry = &mut first[key % PLACES];
+            if *entry as u32 == VACANT {
+                *entry = u64::from(value) << 32 | key as u64;
+            } else {
+                others.push((key as u32, value));
             }
         }
         let len = if others.is_empty() { 0 } else { (2 * others.len()).next_power_of_two() };
@@ -39,9 +42,9 @@ impl IdMap {
     /// The value of a key. The search calls no function, so that a loop around it can keep its state in registers.
     #[inline(always)]
     pub(crate) fn get(&self, key: usize) -> Option<u32> {
-        let (found, value) = self.first[key % PLACES];
-        if found == key as u32 {
-            return Some(value);
+        let entry = self.first[key % PLACES];
+        if entry as u32 == key as u32 {
+            return Some((entry >> 32) as u32);
         }
         if self.others.is_empty() {
             return None;

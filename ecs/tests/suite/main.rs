@@ -3,6 +3,7 @@
 mod against_model;
 mod allocator;
 mod batches;
+mod by_handle;
 mod checksums;
 mod common;
 mod crossing;
