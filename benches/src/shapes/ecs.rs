@@ -67,6 +67,16 @@ pub(super) fn room_memory(entities: usize) -> [Trial; 2] {
 /// Three systems over this many spaces of 100 entities, plus 100 systems that read events which nobody sends. The twin
 /// lacks those 100.
 pub(super) fn idle_systems(spaces: usize) -> [Trial; 2] {
+    idle_readers::<true>(spaces, 100)
+}
+
+/// The same with one entity in each space, and with readers that do nothing unless there is an event.
+pub(super) fn idle_systems_tiny(spaces: usize) -> [Trial; 2] {
+    idle_readers::<false>(spaces, 1)
+}
+
+/// With `COUNTS`, each reader uses its number of events in every space, so the optimiser cannot remove its loop.
+fn idle_readers<const COUNTS: bool>(spaces: usize, entities: usize) -> [Trial; 2] {
     #[derive(Component)]
     struct Position([f32; 3]);
     #[derive(Component)]
@@ -74,13 +84,17 @@ pub(super) fn idle_systems(spaces: usize) -> [Trial; 2] {
     #[derive(Component)]
     struct Event<const TENS: usize, const ONES: usize>;
 
-    fn read<E: Component>(mut events: EventReader<E>) {
-        black_box(events.read().len());
+    fn read<E: Component, const COUNTS: bool>(mut events: EventReader<E>) {
+        if COUNTS {
+            black_box(events.read().len());
+        } else {
+            events.read().iter().for_each(|event| _ = black_box(event));
+        }
     }
     macro_rules! with_readers {
         ($schedule:ident, $ones:tt $($tens:literal)*) => { $(with_readers!(@ $schedule, $tens $ones);)* };
         (@ $schedule:ident, $tens:literal [$($ones:literal)*]) => {
-            $schedule = $schedule$(.with(read::<Event<$tens, $ones>>))*;
+            $schedule = $schedule$(.with(read::<Event<$tens, $ones>, COUNTS>))*;
         };
     }
 
@@ -99,7 +113,7 @@ pub(super) fn idle_systems(spaces: usize) -> [Trial; 2] {
         let space = |_| {
             let mut space = Space::default();
             space.spawn_batch(
-                (0..100).map(|_| (Position([0.0; 3]), Velocity([0.0; 3]), Value(0.0))),
+                (0..entities).map(|_| (Position([0.0; 3]), Velocity([0.0; 3]), Value(0.0))),
             );
             space
         };
@@ -169,6 +183,36 @@ pub(super) fn despawn_children(count: usize) -> [Trial; 2] {
                 all.rotate_left(count / 100);
             },
             |(space, _)| values(space),
+        )
+    })
+}
+
+/// Despawns one of the ten children of a parent, and one of ten roots, in each of this many spaces.
+pub(super) fn despawn_children_tiny(spaces: usize) -> [Trial; 2] {
+    [true, false].map(|children| {
+        let spawn = move |space: &mut Space, parent: Entity| {
+            let entity = space.spawn(Value(1.0));
+            if children {
+                space.set_parent(entity, parent).unwrap();
+            }
+            entity
+        };
+        let family = |_| {
+            let mut space = Space::default();
+            let parent = space.spawn(());
+            let members: [Entity; 10] = std::array::from_fn(|_| spawn(&mut space, parent));
+            (space, parent, members)
+        };
+        Trial::one_way(
+            Vec::from_iter((0..spaces).map(family)),
+            |all| all.iter_mut().for_each(|(space, _, members)| space.despawn(members[0]).unwrap()),
+            move |all| {
+                for (space, parent, members) in all {
+                    members[0] = spawn(space, *parent);
+                    members.rotate_left(3);
+                }
+            },
+            |all| total(all.iter_mut().map(|(space, ..)| values(space))),
         )
     })
 }

@@ -13,10 +13,9 @@ use crate::component::canonical::Canonical;
 use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::space::{
-    Channel, Letter, Outbox, Resources, Simulated, Space, Topic, hash_schedule_memory,
+    Channel, Cursors, Letter, Outbox, Resources, Simulated, Space, Topic, hash_schedule_memory,
 };
 use crate::storage::{Table, Ticks};
-use crate::util::label::Label;
 
 /// A part of a space's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,18 +137,18 @@ impl Space {
         })
     }
 
-    fn hash_unseen_changes(&self, cursors: &[(Label, u64)]) -> u64 {
-        if cursors.is_empty() {
+    fn hash_unseen_changes(&self, cursors: &Cursors) -> u64 {
+        if cursors.as_slice().is_empty() {
             return 0;
         }
-        let looks = Looks::new(cursors.iter().map(|&(_, tick)| tick));
+        let looks = Looks::new(cursors.iter().map(|(_, tick)| tick));
         let mut sum = self.storage.hash_missed_changes();
         for loss in self.storage.unseen_losses(looks.0[0]) {
             let subject = mix(loss.entity.local(), loss.ty.0);
             sum = sum.wrapping_add(mix(looks.before(loss.tick), subject));
         }
-        for (reader, tick) in cursors {
-            sum = sum.wrapping_add(xxh3_64_with_seed(reader.text.as_bytes(), looks.before(*tick)));
+        for (reader, tick) in cursors.iter() {
+            sum = sum.wrapping_add(xxh3_64_with_seed(reader.text.as_bytes(), looks.before(tick)));
         }
         for (ty, resource) in self.resources.entries.iter().filter(|(ty, _)| is_state(*ty)) {
             if let Some(tick) = resource.first_changed() {

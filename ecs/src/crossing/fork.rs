@@ -141,7 +141,7 @@ impl Space {
             // they are all dropped.
             if let Some(extras) = &mut self.extras {
                 extras.simulated.names.clear();
-                extras.simulated.cursors.clear();
+                extras.simulated.cursors = Default::default();
                 extras.simulated.relations = Default::default();
             }
             self.storage.clear();
@@ -229,7 +229,7 @@ impl Space {
         self.copy_losses_from(source);
         if self.extras.is_some() || source.extras.is_some() {
             let mine = &mut self.extras().simulated;
-            mine.cursors.clone_from(cursors);
+            mine.cursors.copy_from(cursors);
             mine.subscriptions.clone_from(subscriptions);
             mine.channels.truncate(channels.len());
             let missing = &channels[mine.channels.len()..];

@@ -63,7 +63,7 @@ impl Space {
     pub(super) fn copy_losses_from(&mut self, source: &Self) {
         let mut unseen = &[][..];
         if source.storage.latest_loss() > 0
-            && let Some(oldest) = source.state().2.cursors.iter().map(|&(_, tick)| tick).min()
+            && let Some(oldest) = source.state().2.cursors.iter().map(|(_, tick)| tick).min()
         {
             // For an entity that was disabled, a system looks further back than its last run.
             let oldest = if source.storage.has_missed_changes() { 0 } else { oldest };

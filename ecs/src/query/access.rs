@@ -201,7 +201,6 @@ pub struct Access {
     claims: Vec<Vec<Term>>,
     /// The first type that the system borrows in two ways that clash.
     pub(crate) clash: Option<&'static str>,
-    pub(crate) reads_resource_ticks: bool,
     /// The types whose changes the system looks for in queries that skip disabled entities.
     pub(crate) watched: Vec<ComponentType>,
 }
@@ -253,11 +252,6 @@ impl Access {
 
     pub(crate) fn clashes_with(&self, other: &Self) -> bool {
         self.claims.iter().any(|a| other.claims.iter().any(|b| clash(a, b).is_some()))
-    }
-
-    pub(crate) fn reads_ticks(&self) -> bool {
-        self.reads_resource_ticks
-            || self.claims.iter().flatten().any(|term| term.kind == Use::Ticks)
     }
 }
 

@@ -27,7 +27,8 @@ pub(super) fn upgrade(space: &mut Space, entries: &[Entry]) -> Result {
     }
 
     let mut retirement = [0; 2];
-    for (label, tick) in std::mem::take(&mut extras.simulated.cursors) {
+    let cursors = std::mem::take(&mut extras.simulated.cursors);
+    for (label, tick) in cursors.iter() {
         if let Some(name) = label.text.strip_prefix(CHANGED) {
             if let Some(entry) = entries.iter().find(|entry| &*entry.name == name) {
                 stamp_resource(space, entry, tick);
@@ -35,7 +36,7 @@ pub(super) fn upgrade(space: &mut Space, entries: &[Entry]) -> Result {
         } else if let Some(position) = RETIREMENT.iter().position(|&own| own == label.text) {
             retirement[position] = tick;
         } else {
-            space.set_cursor(&label, tick);
+            space.set_cursor(label, tick);
         }
     }
     schedules::migrate_format_1(space);

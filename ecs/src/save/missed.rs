@@ -19,7 +19,7 @@ impl Writer<'_> {
     pub(super) fn missed_changes(&mut self, space: &Space) {
         let missed = Vec::from_iter(space.storage.missed_changes());
         let by_reader = missed.chunk_by(|one, next| one.0 == next.0);
-        let last_runs = space.state().2.cursors.iter().map(|&(_, tick)| tick);
+        let last_runs = space.state().2.cursors.iter().map(|(_, tick)| tick);
         let oldest_look = last_runs.chain(missed.iter().map(|&(.., seen)| seen)).min();
         let mut losses = oldest_look.map_or(Vec::new(), |tick| space.storage.unseen_losses(tick));
         losses.sort_by_key(|loss| loss.ty.0);

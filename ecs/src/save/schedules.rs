@@ -137,14 +137,15 @@ impl Reader<'_> {
 pub(super) fn migrate_format_1(space: &mut Space) {
     let Some(extras) = &mut space.extras else { return };
     let (mut seen_states, mut labels) = (Vec::new(), Vec::new());
-    extras.simulated.cursors.retain(|(label, _)| {
-        let Some(seen) = parse_seen_state(&label.text) else {
+    let cursors = std::mem::take(&mut extras.simulated.cursors);
+    for (label, tick) in cursors.iter() {
+        if let Some(seen) = parse_seen_state(&label.text) {
+            seen_states.push(seen);
+        } else {
             labels.push(label.clone());
-            return true;
-        };
-        seen_states.push(seen);
-        false
-    });
+            extras.simulated.cursors.set(label, tick);
+        }
+    }
     let readers = extras.simulated.channels.iter().flat_map(|channel| &channel.readers);
     labels.extend(readers.map(|reader| reader.label.clone()));
     labels.sort_unstable_by(|a, b| a.text.cmp(&b.text));

@@ -35,7 +35,7 @@ impl Writer<'_> {
             self.resources(resources, space)?;
             self.channels(channels, space)
         })?;
-        self.put(cursors.len());
+        self.put(cursors.iter().len());
         cursors.iter().for_each(|(label, tick)| self.put((label.text.as_str(), tick)));
         space.id().scope(|| self.schedules(schedule_memory.as_deref(), space))?;
         self.outbox(outbox)?;

@@ -5,17 +5,21 @@
 //! overhead is paid once per batch, and that its loop over the spaces is compiled together with its
 //! body. If the optimiser sees that the body does nothing without an event, it removes the whole
 //! loop.
+//!
+//! Most systems need nothing but a call. A pass runs those back to back, in one short loop under one
+//! unwind guard. It leaves that loop when it has to find something out, such as whether there are
+//! events, or when a system needs work in each space. What it has found out stays valid until a system
+//! issues commands, sends events or takes the whole space.
 
 #![allow(unsafe_code)]
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::slice;
 
-use smallvec::SmallVec;
-
+use super::call::{Call, Fetching};
 use super::callers::run_exclusive;
-use super::param::{Call, Fetching, Look};
 use super::plan::{Plan, Planned};
+use super::states::{GateBit, Gating};
 use super::system::Body;
 use crate::error::Error;
 use crate::space::{Ahead, Pending, Space};
@@ -30,9 +34,6 @@ pub(super) const MOST_SPACES: usize = WORD;
 /// was running.
 pub(super) type Sink<'a> = dyn Fn(usize, &Space, Option<&Label>, Error) + Sync + 'a;
 
-/// The position of a system that panicked, and the panic's message.
-type Failure = (usize, Box<str>);
-
 pub(super) struct Batch<'b, 's, 'a> {
     pub spaces: &'b mut [&'s mut Space],
     pub ahead: &'b mut Ahead<'a>,
@@ -45,75 +46,72 @@ pub(super) struct Batch<'b, 's, 'a> {
 struct Pass<'p, 'b, 's, 'a> {
     batch: &'p mut Batch<'b, 's, 'a>,
     plan: &'p Plan,
+    gating: Gating,
     /// A bit for each space that takes part. A space is removed when a system panics in it.
     active: u64,
     /// How many systems have run since the ticks of the active spaces were last advanced.
     lag: u64,
-    /// The [bits](crate::space::Topic::bit) of the topics that may have unread events, or `None` if
-    /// that must be computed again.
-    busy_topics: Option<u64>,
+    known: Known,
     /// The commands of the current system, for one space at a time.
     pending: Pending,
+}
+
+/// What a pass has found out about its active spaces.
+#[derive(Clone, Copy)]
+struct Known {
+    /// The [bits](crate::space::Topic::bit) of the topics that may have unread events. Until the
+    /// spaces have been asked, all bits are set.
+    busy_topics: u64,
+    has_asked_for_topics: bool,
+    /// The [gates](GateBit) that hold in every active space, and those that hold in none.
+    open_gates: u64,
+    closed_gates: u64,
+    /// Whether the pass has taken over the allocation that a space keeps for commands.
+    has_command_buffer: bool,
+}
+
+impl Known {
+    /// Whether a system is known to be kept from running by its states.
+    #[inline(always)]
+    fn skips(&self, planned: &Planned) -> bool {
+        planned.gate.0 & self.closed_gates != 0
+    }
+
+    /// The body of a system, if it is known that the system needs nothing but a call.
+    #[inline(always)]
+    fn plain_body<'p>(&self, planned: &'p Planned) -> Option<&'p dyn Fetching> {
+        let obstacles = (planned.topics & self.busy_topics) | (planned.gate.0 & !self.open_gates);
+        if obstacles != 0 || (planned.has_commands && !self.has_command_buffer) {
+            return None;
+        }
+        planned.plain_body.as_deref()
+    }
 }
 
 impl Batch<'_, '_, '_> {
     /// Runs some consecutive systems one after another in the `active` spaces. Returns the set of
     /// spaces in which no system panicked.
-    pub(super) fn run_in_turn(&mut self, plan: &Plan, systems: Range<usize>, active: u64) -> u64 {
-        let mut pass = Pass {
-            batch: self,
-            plan,
-            active,
-            lag: 0,
-            busy_topics: None,
-            pending: Pending::default(),
+    pub(super) fn run_in_turn(
+        &mut self,
+        plan: &Plan,
+        systems: Range<usize>,
+        gating: Gating,
+        active: u64,
+    ) -> u64 {
+        let (open_gates, closed_gates) = gating.known_gates();
+        let known = Known {
+            busy_topics: u64::MAX,
+            has_asked_for_topics: false,
+            open_gates,
+            closed_gates,
+            has_command_buffer: false,
         };
-        for (planned, position) in plan.systems[systems.clone()].iter().zip(systems) {
-            #[cfg(feature = "trace")]
-            let _span = tracing::info_span!("system", name = &*planned.system.label.text).entered();
-            match &planned.system.body {
-                Body::Fetching(body) => pass.run_fetching(planned, &**body),
-                Body::Exclusive(_) => pass.run_exclusive(position),
-            }
-        }
+        let pending = Pending::default();
+        let mut pass = Pass { batch: self, plan, gating, active, lag: 0, known, pending };
+        pass.run(systems);
         pass.catch_up_ticks();
         pass.pending.return_memory(pass.batch.spaces[0]);
         pass.active
-    }
-
-    /// Runs the systems of a stage in parallel, in a batch of one space. Returns false if a system
-    /// panicked.
-    pub(super) fn run_together(&mut self, plan: &Plan, mut stage: Range<usize>) -> bool {
-        let (space, last) = (&mut *self.spaces[0], stage.end - 1);
-        for planned in &plan.systems[stage.clone()] {
-            plan.open_channels(space, planned);
-        }
-        match plan.systems[stage.start].is_due(space) {
-            Ok(true) => {}
-            Ok(false) => stage.start += 1,
-            Err(message) => {
-                self.report_panic(0, Some(&plan.system(stage.start).label), message);
-                return false;
-            }
-        }
-
-        let mut pending = Pending::default();
-        pending.take_memory(space);
-        // SAFETY: the space is borrowed exclusively, and the plan has found no conflicting access
-        // within the stage.
-        let mut outcome =
-            unsafe { call_side_by_side(plan, space, stage.clone(), 0, Some(&mut pending)) };
-        for planned in &plan.systems[stage] {
-            planned.finish(space, outcome.is_ok());
-        }
-        let applied = caught(|| pending.finish(space, outcome.is_ok()));
-        outcome = outcome.and(applied.map_err(|message| (last, message)));
-        pending.return_memory(space);
-
-        self.drain_problems(0, Some(&plan.system(last).label));
-        let Err((position, message)) = outcome else { return true };
-        self.report_panic(0, Some(&plan.system(position).label), message);
-        false
     }
 
     #[cold]
@@ -126,15 +124,173 @@ impl Batch<'_, '_, '_> {
     pub(super) fn drain_problems(&mut self, member: usize, system: Option<&Label>) {
         let (space, sink) = (&mut *self.spaces[member], self.sink);
         if space.extras.as_ref().is_some_and(|extras| !extras.problems.is_empty()) {
-            space
-                .take_problems()
-                .into_iter()
-                .for_each(|problem| sink(member, space, system, problem));
+            for problem in space.take_problems() {
+                sink(member, space, system, problem);
+            }
         }
     }
 }
 
 impl Pass<'_, '_, '_, '_> {
+    fn run(&mut self, systems: Range<usize>) {
+        let Range { start: mut position, end } = systems;
+        while position < end && self.active != 0 {
+            let planned = &self.plan.systems[position];
+            position = if self.known.skips(planned) || self.known.plain_body(planned).is_some() {
+                self.run_plain(position..end)
+            } else {
+                self.clear_obstacle(position..end)
+            };
+        }
+    }
+
+    /// Runs or skips systems for as long as they need nothing but a call. Returns the position to go on from.
+    #[inline(always)]
+    fn run_plain(&mut self, systems: Range<usize>) -> usize {
+        let Self { batch, plan, known, pending, .. } = self;
+        let (known, all) = (*known, &plan.systems[..systems.end]);
+        let mut call = Call::new(plan, batch.split, batch.ahead.next, Some(pending));
+        (call.lag, call.is_quiet) = (self.lag, true);
+
+        // Usually all spaces are active, and then there is one stretch.
+        let spaces = shared(batch.spaces);
+        let first_stretch = first_stretch_of(self.active);
+        let later_members = self.active & !Bits::below(first_stretch.end).0;
+        let first_spaces = &spaces[first_stretch.clone()];
+
+        let (mut position, mut later_start) = (systems.start, None);
+        let outcome = caught(|| {
+            while let Some(planned) = all.get(position) {
+                if known.skips(planned) {
+                    position = planned.gate_end;
+                    continue;
+                }
+                let Some(body) = known.plain_body(planned) else { break };
+                #[cfg(feature = "trace")]
+                let _span = planned.enter_span();
+                if batch.ahead.is_cold {
+                    call.prefetches = planned.is_likely_busy(true);
+                    if call.prefetches {
+                        batch.ahead.advance();
+                    }
+                }
+                // SAFETY: the spaces are borrowed exclusively, and the plan has rejected systems whose own
+                // parameters conflict. What a system fetches does not outlive its call.
+                let mut run_in = |spaces| unsafe { body.run(planned, &mut call, spaces) };
+                run_in(first_spaces)?;
+                let mut due = later_members;
+                while due != 0 {
+                    std::hint::cold_path();
+                    let stretch = first_stretch_of(due);
+                    due &= !Bits::below(stretch.end).0;
+                    later_start = Some(stretch.start);
+                    run_in(&spaces[stretch])?;
+                    later_start = None;
+                }
+                call.lag += 1;
+                position += 1;
+            }
+            ControlFlow::Continue(())
+        });
+
+        let start = later_start.unwrap_or(first_stretch.start);
+        let ran = start..start + call.begun;
+        self.lag = call.lag;
+        if let Ok(ControlFlow::Continue(())) = outcome {
+            return position;
+        }
+        self.go_on_after_stop(&all[position], ran, outcome);
+        position + 1
+    }
+
+    /// Finishes a system that [`Self::run_plain`] began, and that has stopped or panicked in the
+    /// last space of `ran`. From here on, each space's tick is advanced as soon as the system has
+    /// run in it.
+    #[inline(never)]
+    fn go_on_after_stop(&mut self, planned: &Planned, ran: Range<usize>, outcome: Outcome) {
+        self.catch_up_ticks();
+        for member in Bits(self.active & Bits::below(ran.start).0) {
+            self.batch.spaces[member].storage.advance_tick(1);
+        }
+        let due = self.active & !Bits::below(ran.end).0;
+        self.finish(planned, ran, outcome);
+        let body = planned.plain_body.as_deref().expect("only a plain system was run");
+        self.run_due(planned, body, true, due);
+    }
+
+    /// Deals with whatever keeps the first of some systems from being simply called: it finds out
+    /// what is not known yet, or else runs the system. Returns the position to go on from.
+    #[inline(never)]
+    fn clear_obstacle(&mut self, systems: Range<usize>) -> usize {
+        let (position, planned) = (systems.start, &self.plan.systems[systems.start]);
+        if planned.gate.0 & !self.known.open_gates != 0 {
+            return self.test_gate(position..systems.end.min(planned.gate_end));
+        }
+        if planned.has_commands && !self.known.has_command_buffer {
+            self.pending.take_memory(self.batch.spaces[0]);
+            self.known.has_command_buffer = true;
+            return position;
+        }
+        if planned.topics != 0 && !self.known.has_asked_for_topics {
+            let busy = self.batch.spaces.iter_mut().map(|space| self.plan.busy_topics(space));
+            self.known.busy_topics = busy.fold(0, |all, topics| all | topics);
+            self.known.has_asked_for_topics = true;
+            return position;
+        }
+        #[cfg(feature = "trace")]
+        let _span = planned.enter_span();
+        match &planned.system.body {
+            Body::Fetching(body) => self.run_with_care(planned, &**body),
+            Body::Exclusive(_) => self.run_exclusive(position),
+        }
+        position + 1
+    }
+
+    /// Tests the states that some consecutive systems share. If all spaces give the same answer, the
+    /// pass remembers it. Otherwise it runs the systems in the spaces that are in those states.
+    /// Returns the position to go on from.
+    fn test_gate(&mut self, systems: Range<usize>) -> usize {
+        let planned = &self.plan.systems[systems.start];
+        let mut passing = 0;
+        for member in Bits(self.active) {
+            match caught(|| self.plan.states.passes(self.batch.spaces[member], &planned.gates)) {
+                Ok(passes) => passing |= u64::from(passes) << member,
+                Err(message) => {
+                    self.catch_up_ticks();
+                    self.halt(member, None, message);
+                }
+            }
+        }
+        if planned.gate != GateBit::SHARED {
+            if passing == 0 {
+                self.known.closed_gates |= planned.gate.0;
+                return systems.start;
+            }
+            if passing == self.active {
+                self.known.open_gates |= planned.gate.0;
+                return systems.start;
+            }
+        }
+
+        self.catch_up_ticks();
+        let skipping = self.active & !passing;
+        self.active = passing;
+        self.known.open_gates |= planned.gate.0;
+        self.run(systems.clone());
+        self.catch_up_ticks();
+        self.active |= skipping;
+        self.forget_gates();
+        systems.end
+    }
+
+    fn forget_gates(&mut self) {
+        (self.known.open_gates, self.known.closed_gates) = self.gating.known_gates();
+    }
+
+    fn forget_topics(&mut self) {
+        (self.known.busy_topics, self.known.has_asked_for_topics) = (u64::MAX, false);
+    }
+
     fn catch_up_ticks(&mut self) {
         let lag = std::mem::take(&mut self.lag);
         if lag > 0 {
@@ -144,84 +300,32 @@ impl Pass<'_, '_, '_, '_> {
         }
     }
 
-    /// Whether a system has no event to read in any of the spaces.
-    #[inline(always)]
-    fn is_quiet(&mut self, planned: &Planned) -> bool {
-        if planned.topics == 0 {
-            return true;
-        }
-        let (spaces, readers) = (&*self.batch.spaces, &self.plan.readers);
-        let find = || spaces.iter().fold(0, |topics, space| topics | space.busy_topics(readers));
-        planned.topics & *self.busy_topics.get_or_insert_with(find) == 0
-    }
-
-    #[inline(always)]
-    fn run_fetching(&mut self, planned: &Planned, body: &dyn Fetching) {
-        let is_quiet = self.is_quiet(planned);
-        if planned.has_commands {
-            self.pending.take_memory(self.batch.spaces[0]);
-        }
-        if !(planned.is_plain && is_quiet) {
-            return self.run_with_care(planned, body, is_quiet);
-        }
-
-        // This is the usual case, in which only the system's own loop touches the spaces.
-        let mut due = self.active;
-        while due != 0 {
-            let (ran, outcome) = self.call(planned, body, true, &[], &mut due);
-            if outcome.is_err() || !self.pending.is_empty() {
-                return self.go_on_after_stop(planned, body, due, ran, outcome);
-            }
-        }
-        self.lag += 1;
-    }
-
-    /// Takes over from [`Self::run_fetching`] when a system has issued commands or panicked in the
-    /// last space of `ran`. From here on, each space's tick is advanced as soon as the system has
-    /// run in it.
-    #[inline(never)]
-    fn go_on_after_stop(
-        &mut self,
-        planned: &Planned,
-        body: &dyn Fetching,
-        due: u64,
-        ran: Range<usize>,
-        outcome: Result<(), Box<str>>,
-    ) {
+    /// Runs a system that needs extra work per space: opening event channels, or testing a condition.
+    fn run_with_care(&mut self, planned: &Planned, body: &dyn Fetching) {
         self.catch_up_ticks();
-        for member in Bits(self.active & Bits::below(ran.start).0) {
-            self.batch.spaces[member].storage.advance_tick(1);
-        }
-        self.finish(planned, ran, outcome);
-        self.run_due(planned, body, true, &[], due);
-    }
-
-    /// Runs a system that needs extra work per space: opening event channels, testing a condition,
-    /// or recording the tick of its last run.
-    #[inline(never)]
-    fn run_with_care(&mut self, planned: &Planned, body: &dyn Fetching, is_quiet: bool) {
-        self.catch_up_ticks();
+        let is_quiet = planned.topics & self.known.busy_topics == 0;
         let due = self.admit(planned);
-        let mut looks = SmallVec::<[Look; MOST_SPACES]>::new();
-        if planned.reads_ticks {
-            looks.extend(self.batch.spaces.iter().map(|space| planned.look(space)));
-        }
-        self.run_due(planned, body, is_quiet, &looks, due);
+        self.run_due(planned, body, is_quiet, due);
         if !planned.system.needs.writes.is_empty() {
-            self.busy_topics = None;
+            self.forget_topics();
         }
     }
 
-    fn run_due(
-        &mut self,
-        planned: &Planned,
-        body: &dyn Fetching,
-        is_quiet: bool,
-        looks: &[Look],
-        mut due: u64,
-    ) {
+    /// Runs a system in the spaces of the set `due`, whose ticks are up to date.
+    fn run_due(&mut self, planned: &Planned, body: &dyn Fetching, is_quiet: bool, mut due: u64) {
         while due != 0 {
-            let (ran, outcome) = self.call(planned, body, is_quiet, looks, &mut due);
+            let stretch = first_stretch_of(due);
+            let Batch { spaces, ahead, split, .. } = self.batch;
+            ahead.advance();
+            let mut call = Call::new(self.plan, *split, ahead.next, Some(&mut self.pending));
+            call.is_quiet = is_quiet;
+            call.prefetches = ahead.is_cold && planned.is_likely_busy(is_quiet);
+            // SAFETY: as in `run_plain`.
+            let outcome = caught(|| unsafe {
+                body.run(planned, &mut call, shared(&spaces[stretch.clone()]))
+            });
+            let ran = stretch.start..stretch.start + call.begun;
+            due &= !Bits::below(ran.end).0;
             self.finish(planned, ran, outcome);
         }
     }
@@ -237,73 +341,35 @@ impl Pass<'_, '_, '_, '_> {
             self.plan.open_channels(space, planned);
             match planned.is_due(space) {
                 Ok(is_due) => due |= u64::from(is_due) << member,
-                Err(message) => self.halt(member, planned, message),
+                Err(message) => self.halt(member, Some(planned), message),
             }
         }
         due
     }
 
-    /// Calls a system in the first run of consecutive spaces in the set `due`, stopping after a
-    /// space in which it issues commands or panics. Returns the spaces in which it ran, and removes
-    /// them from `due`.
-    #[inline(always)]
-    fn call(
-        &mut self,
-        planned: &Planned,
-        body: &dyn Fetching,
-        is_quiet: bool,
-        looks: &[Look],
-        due: &mut u64,
-    ) -> (Range<usize>, Result<(), Box<str>>) {
-        let first = due.trailing_zeros() as usize;
-        let count = (*due >> first).trailing_ones() as usize;
-        let Batch { spaces, ahead, split, .. } = self.batch;
-        // A system that waits for an event or a condition is not likely to read its columns in the next space.
-        let is_likely_busy = !planned.is_conditional && (planned.topics == 0 || !is_quiet);
-        if is_likely_busy || !planned.is_plain {
-            ahead.advance();
+    /// Does the bookkeeping after a call. A stop or a panic happened in the last space of `ran`.
+    fn finish(&mut self, planned: &Planned, ran: Range<usize>, outcome: Outcome) {
+        let last = ran.end - 1;
+        if let Ok(ControlFlow::Break(())) = outcome {
+            self.plan.record_run(self.batch.spaces[last], planned);
         }
-        let call = Call {
-            label: &planned.system.label,
-            shared: &self.plan.shared,
-            split: *split,
-            lag: self.lag,
-            is_quiet,
-            looks: looks.get(first..).unwrap_or_default(),
-            prefetches: if ahead.is_cold && is_likely_busy {
-                &planned.system.needs.prefetches
-            } else {
-                &[]
-            },
-            next: ahead.next,
-        };
-        let (spaces, mut begun) = (shared(&spaces[first..first + count]), 0);
-        // SAFETY: the spaces are borrowed exclusively, and the plan has rejected systems whose own
-        // parameters conflict. What a system fetches does not outlive its call.
-        let outcome =
-            caught(|| unsafe { body.run(&call, spaces, &mut begun, Some(&mut self.pending)) });
-        *due &= !Bits::below(first + begun).0;
-        (first..first + begun, outcome)
-    }
-
-    /// Does the bookkeeping after a call. Any commands or panic belong to the last space of `ran`.
-    fn finish(&mut self, planned: &Planned, ran: Range<usize>, outcome: Result<(), Box<str>>) {
-        let (last, has_returned) = (ran.end - 1, outcome.is_ok());
         for member in ran.clone() {
-            planned.finish(self.batch.spaces[member], has_returned || member != last);
+            planned.finish(self.batch.spaces[member]);
         }
         let mut applied = Ok(());
         if !self.pending.is_empty() {
-            applied = caught(|| self.pending.finish(self.batch.spaces[last], has_returned));
-            self.busy_topics = None;
+            applied = caught(|| self.pending.finish(self.batch.spaces[last], outcome.is_ok()));
+            self.forget_topics();
+            self.forget_gates();
         }
-        ran.for_each(|member| self.batch.drain_problems(member, Some(&planned.system.label)));
+        for member in ran {
+            self.batch.drain_problems(member, Some(&planned.system.label));
+        }
         if let Err(message) = outcome.and(applied) {
-            self.halt(last, planned, message);
+            self.halt(last, Some(planned), message);
         }
     }
 
-    #[inline(never)]
     fn run_exclusive(&mut self, position: usize) {
         let (plan, planned) = (self.plan, &self.plan.systems[position]);
         let Body::Exclusive(run) = &planned.system.body else {
@@ -325,64 +391,30 @@ impl Pass<'_, '_, '_, '_> {
             });
             self.batch.drain_problems(member, Some(&planned.system.label));
             if let Err(message) = outcome {
-                self.halt(member, planned, message);
+                self.halt(member, Some(planned), message);
             }
         }
-        self.busy_topics = None;
+        self.forget_topics();
+        self.forget_gates();
     }
 
     /// Ends a space's step after a panic. The space's tick must be up to date, with no `lag`
     /// outstanding.
     #[cold]
-    fn halt(&mut self, member: usize, planned: &Planned, message: Box<str>) {
+    fn halt(&mut self, member: usize, planned: Option<&Planned>, message: Box<str>) {
         self.active &= !(1 << member);
-        self.batch.report_panic(member, Some(&planned.system.label), message);
+        self.batch.report_panic(member, planned.map(|planned| &planned.system.label), message);
     }
 }
 
-impl Planned {
-    /// Tests the system's conditions. If one fails, the space's tick still advances as if the
-    /// system had run.
-    #[inline(always)]
-    fn is_due(&self, space: &mut Space) -> Result<bool, Box<str>> {
-        let is_due = !self.is_conditional
-            || caught(|| self.system.conditions.iter().all(|holds| holds(space)))?;
-        if !is_due {
-            space.storage.advance_tick(1);
-        }
-        Ok(is_due)
-    }
+/// What [`Fetching::run`] returned, or the message of its panic.
+type Outcome = Result<ControlFlow<()>, Box<str>>;
 
-    /// The moment from which the system's change filters report changes.
-    #[inline(always)]
-    fn look(&self, space: &Space) -> Look {
-        let label = &self.system.label;
-        match space.cursor(label, &self.cursor_hint) {
-            // Only a system that has looked for changes before can have missed some.
-            0 => Look::default(),
-            since => Look { since, catch_up: space.storage.catch_up_for_reader(label) },
-        }
-    }
-
-    /// Advances the space's tick past the system. Unless the system panicked, this also records the
-    /// tick as that of its last run.
-    #[inline(always)]
-    fn finish(&self, space: &mut Space, has_returned: bool) {
-        let now = space.storage.advance_tick(1);
-        if self.has_channels
-            && let Some(extras) = &mut space.extras
-        {
-            extras.simulated.channels.iter_mut().for_each(|channel| channel.unlock());
-        }
-        if self.reads_ticks && has_returned && self.system.applies(space) {
-            space.finish_look(
-                &self.system.label,
-                &self.cursor_hint,
-                &self.system.needs.access.watched,
-                now,
-            );
-        }
-    }
+/// The first *stretch* of a set of spaces that is not empty: its lowest member, and those that follow without a gap.
+#[inline(always)]
+fn first_stretch_of(members: u64) -> Range<usize> {
+    let start = members.trailing_zeros() as usize;
+    start..start + (members >> start).trailing_ones() as usize
 }
 
 #[inline(always)]
@@ -390,51 +422,4 @@ fn shared<'a>(spaces: &'a [&mut Space]) -> &'a [&'a Space] {
     // SAFETY: `&mut Space` and `&Space` have the same layout, and the list cannot be used mutably
     // while the result lives.
     unsafe { slice::from_raw_parts(spaces.as_ptr().cast(), spaces.len()) }
-}
-
-/// Calls the systems of a stage in parallel. `lag` is how many systems of the stage come before
-/// these.
-///
-/// # Safety
-/// Nothing else uses the space, and the systems' accesses do not conflict.
-unsafe fn call_side_by_side(
-    plan: &Plan,
-    space: &Space,
-    stage: Range<usize>,
-    lag: u64,
-    pending: Option<&mut Pending>,
-) -> Result<(), Failure> {
-    if stage.len() > 1 {
-        let half = stage.len() / 2;
-        let middle = stage.start + half;
-        // SAFETY: the caller's contract, and each system is called once.
-        let (earlier, later) = unsafe {
-            rayon::join(
-                || call_side_by_side(plan, space, stage.start..middle, lag, None),
-                || call_side_by_side(plan, space, middle..stage.end, lag + half as u64, pending),
-            )
-        };
-        return earlier.and(later);
-    }
-    let planned = &plan.systems[stage.start];
-    let Body::Fetching(body) = &planned.system.body else {
-        unreachable!("an exclusive system is a stage of its own")
-    };
-    #[cfg(feature = "trace")]
-    let _span = tracing::info_span!("system", name = &*planned.system.label.text).entered();
-    let look = planned.reads_ticks.then(|| planned.look(space));
-    let call = Call {
-        label: &planned.system.label,
-        shared: &plan.shared,
-        split: true,
-        lag,
-        is_quiet: false,
-        looks: look.as_slice(),
-        prefetches: &[],
-        next: None,
-    };
-    // SAFETY: the caller's contract, and the plan has rejected systems whose own parameters
-    // conflict.
-    caught(|| unsafe { body.run(&call, &[space], &mut 0, pending) })
-        .map_err(|message| (stage.start, message))
 }

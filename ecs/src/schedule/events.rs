@@ -25,21 +25,23 @@ use crate::util::label::Label;
 /// # let _ = Schedule::new().with(ring);
 /// ```
 pub struct EventWriter<'s, E> {
-    log: RwLockWriteGuard<'s, Log>,
-    readers: &'s [Reader],
+    channel: &'s Channel,
+    /// The lock is taken for the first event, so that a system which sends none does not pay for it.
+    log: Option<RwLockWriteGuard<'s, Log>>,
     kind: PhantomData<fn(E)>,
 }
 
 impl<'s, E: Component> EventWriter<'s, E> {
     pub(super) fn open(context: &Context<'s>) -> Option<Self> {
         let channel = context.space.channel(Topic::Events(ComponentType::of::<E>()))?;
-        Some(Self { log: channel.log.write(), readers: &channel.readers, kind: PhantomData })
+        Some(Self { channel, log: None, kind: PhantomData })
     }
 
     /// Sends one event.
     #[inline]
     pub fn send(&mut self, event: E) {
-        self.log.send(event, self.readers);
+        let log = self.log.get_or_insert_with(|| self.channel.log.write());
+        log.send(event, &self.channel.readers);
     }
 }
 
@@ -75,16 +77,38 @@ impl<E: Component> Extend<E> for EventWriter<'_, E> {
 /// # Ok::<(), spaces_ecs::Panicked>(())
 /// ```
 pub struct EventReader<'s, E> {
-    /// `None` where the space has no channel for the type.
-    channel: Option<(RwLockReadGuard<'s, Log>, &'s Reader)>,
+    channel: Unread<'s>,
     kind: PhantomData<fn() -> E>,
+}
+
+/// A reader's access to a channel, or `None` if it is known that there is nothing to read.
+///
+/// Taking, reading and releasing the lock are all out of line. That keeps a small system small enough to be inlined into
+/// its loop over the spaces, which the optimiser can then remove for the case that there are no events.
+struct Unread<'s>(Option<(RwLockReadGuard<'s, Log>, &'s Reader)>);
+
+impl Drop for Unread<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn release(log: RwLockReadGuard<'_, Log>) {
+            drop(log);
+        }
+        if let Some((log, _)) = self.0.take() {
+            release(log);
+        }
+    }
 }
 
 impl<'s, E: Component> EventReader<'s, E> {
     /// The events that this system has not read yet, oldest first.
     #[inline]
     pub fn read(&mut self) -> &[E] {
-        self.channel.as_ref().map_or(&[], |(log, reader)| log.read(reader))
+        #[inline(never)]
+        fn read<'l, E: Component>(log: &'l Log, reader: &Reader) -> &'l [E] {
+            log.read(reader)
+        }
+        self.channel.0.as_ref().map_or(&[], |(log, reader)| read(log, reader))
     }
 
     #[inline(always)]
@@ -96,11 +120,12 @@ impl<'s, E: Component> EventReader<'s, E> {
     fn of_topic(context: &Context<'s>, topic: impl FnOnce() -> Topic) -> Self {
         let channel =
             if context.is_quiet { None } else { lock(context.space, topic(), context.label) };
-        Self { channel, kind: PhantomData }
+        Self { channel: Unread(channel), kind: PhantomData }
     }
 }
 
 /// The log of a topic and a reader's position in it, if the space has both.
+#[inline(never)]
 fn lock<'s>(
     space: &'s Space,
     topic: Topic,

@@ -1,22 +1,25 @@
 //! Systems, and running them over many spaces at once.
 //!
-//! `system` turns a function into a system, and `param` fetches its parameters. `plan` works out what it can
-//! before any runs. `step` takes a few spaces through one step, with the help of `rates` and `states` where the
-//! schedule has those, and `batch` calls the systems. `run` spreads
-//! spaces over threads, and `mail` delivers parcels afterwards. A
-//! `plugin` bundles systems with hooks, and `order` finds their places.
+//! `system` turns a function into a system, and `param` fetches its parameters. `plan` prepares the systems before any
+//! of them runs. A `plugin` bundles systems with hooks, and `order` sorts them.
 //!
-//! Whatever runs side by side, the result must be the one that running the systems in order on one
+//! `run` spreads spaces over threads, and `mail` delivers parcels afterwards. `step` takes a few spaces through one
+//! step, with the help of `rates` and `states` where the schedule has those. `batch` runs the systems one after another,
+//! `parallel` runs those of a large space on several threads, and `call` runs one system in each space of a batch.
+//!
+//! Whatever runs in parallel, the result must be the one that running the systems in order on one
 //! thread would give.
 
 mod amend;
 mod batch;
+mod call;
 mod callers;
 mod events;
 mod mail;
 mod order;
 mod outcome;
 mod outlet;
+mod parallel;
 mod param;
 mod plan;
 mod plugin;

@@ -1,15 +1,16 @@
-//! Where new systems go among those of a schedule.
+//! Sorts a schedule's systems by their `before` and `after` constraints.
 //!
-//! Systems keep the order in which they were added, except that `after` holds the system that says it back
-//! until what it names has run, and `before` pulls the system that says it forward to just ahead of what it
-//! names. `before` takes along the systems that lead up to it in its plug-in.
+//! Systems keep the order in which they were added, with two exceptions. `a.after("b")` delays `a` until `b` has run.
+//! `a.before("b")` pulls `a` forward to just ahead of `b`, together with the unconstrained systems that directly precede
+//! `a` in its plug-in.
 
 use super::system::{Side, System};
 use crate::error::Error;
 use crate::util::spelling::nearest;
 
 impl System {
-    fn answers_to(&self, label: &str) -> bool {
+    /// Whether a label in a constraint names this system, with or without its modules, or one of its plug-ins.
+    fn has_label(&self, label: &str) -> bool {
         let is_named = |name: &str| {
             name.strip_suffix(label).is_some_and(|path| path.is_empty() || path.ends_with("::"))
         };
@@ -18,35 +19,37 @@ impl System {
             || self.plugin.iter().chain(&self.within).any(|name| name == label)
     }
 
-    /// Whether it asks to be on this side of `other`.
+    /// Whether this system has a `before` or an `after`, as `side` says, that names `other`.
     fn asks(&self, side: Side, other: &Self) -> bool {
-        self.order.iter().any(|(asked, label)| *asked == side && other.answers_to(label))
+        self.order.iter().any(|(asked, label)| *asked == side && other.has_label(label))
     }
 
-    /// Whether either of the two asks that this one run first.
+    /// Whether a constraint on either system requires this one to run first.
     pub(super) fn must_precede(&self, later: &Self) -> bool {
         self.asks(Side::Before, later) || later.asks(Side::After, self)
     }
 }
 
-/// For each system, the positions of those that must run earlier.
+/// The constraints as a directed graph. For each system, it has the positions of the systems that must run earlier.
 struct Graph {
-    /// Those that it waits for.
+    /// The systems that it is delayed for: those that its `after` names.
     awaited: Vec<Vec<usize>>,
-    /// Those that move ahead of it.
+    /// The systems that are pulled forward to just ahead of it: those whose `before` names it.
     pulled: Vec<Vec<usize>>,
 }
 
-/// The positions of the systems in the order in which they are to run. The first `settled` are the schedule's own.
+/// The positions of the systems, in the order in which they are to run. The first `settled` systems were in the schedule
+/// already, and the others are new.
 pub(super) fn sort(systems: &[&System], settled: usize) -> Result<Vec<usize>, Error> {
     let mut graph = Graph::of_labels(systems)?;
     graph.keep_settled_order(settled);
     graph.refuse_cycle(systems)?;
-    graph.take_leads_along(systems, settled);
+    graph.pull_predecessors(systems, settled);
     Ok(graph.order())
 }
 
-/// Like [`sort`], for a schedule in which one system has changed. Only what its labels concern moves.
+/// Like [`sort`], for a sorted schedule in which one system has been replaced. Systems move only as far as the
+/// constraints require.
 pub(super) fn sort_again(systems: &[&System]) -> Result<Vec<usize>, Error> {
     let graph = Graph::of_labels(systems)?;
     graph.refuse_cycle(systems)?;
@@ -66,7 +69,7 @@ impl Graph {
         for (position, system) in systems.iter().enumerate() {
             for (side, label) in &system.order {
                 let is_named =
-                    |&other: &usize| other != position && systems[other].answers_to(label);
+                    |&other: &usize| other != position && systems[other].has_label(label);
                 let named: Vec<_> = (0..systems.len()).filter(is_named).collect();
                 if named.is_empty() {
                     return Err(unknown_label(systems, system, label));
@@ -82,8 +85,8 @@ impl Graph {
         Ok(graph)
     }
 
-    /// Makes each of the schedule's own systems wait for the previous one. None waits for a system that is to
-    /// follow a new one, because that system moves back alone.
+    /// Keeps the order of the systems that were in the schedule already, by making each wait for the previous one. The
+    /// exception is a system whose `after` names a new system. It is delayed, and must not delay those that follow it.
     fn keep_settled_order(&mut self, settled: usize) {
         let (mut moves, mut previous) = (vec![false; settled], None);
         for position in 0..settled {
@@ -96,16 +99,17 @@ impl Graph {
         }
     }
 
-    /// Pulls along, with each new system that says `before`, the unplaced ones just ahead of it in its plug-in.
-    fn take_leads_along(&mut self, systems: &[&System], settled: usize) {
+    /// For each new system with a `before`, also pulls forward the unconstrained systems that directly precede it in its
+    /// plug-in, as far as that makes no cycle.
+    fn pull_predecessors(&mut self, systems: &[&System], settled: usize) {
         for (position, system) in systems.iter().enumerate().skip(settled) {
             if system.order.iter().all(|(side, _)| *side != Side::Before) {
                 continue;
             }
-            let fellows =
+            let same_plugin =
                 (settled..position).rev().filter(|&other| systems[other].plugin == system.plugin);
-            for lead in fellows.take_while(|&other| systems[other].order.is_empty()) {
-                self.pulled[position].push(lead);
+            for predecessor in same_plugin.take_while(|&other| systems[other].order.is_empty()) {
+                self.pulled[position].push(predecessor);
                 if self.find_cycle().is_some() {
                     self.pulled[position].pop();
                     break;
@@ -118,7 +122,7 @@ impl Graph {
         self.awaited[position].iter().chain(&self.pulled[position]).copied()
     }
 
-    /// Systems that must each run before the next, and the last before the first.
+    /// Finds a cycle by depth-first search: systems that must each run before the next, and the last before the first.
     fn find_cycle(&self) -> Option<Vec<usize>> {
         let mut is_clear = vec![false; self.awaited.len()];
         for start in 0..is_clear.len() {
@@ -138,7 +142,7 @@ impl Graph {
         None
     }
 
-    /// The graph must have no cycle.
+    /// A topological order that is as close as possible to the present one. The graph must have no cycle.
     fn order(&self) -> Vec<usize> {
         let count = self.awaited.len();
         let (mut order, mut is_placed) = (Vec::with_capacity(count), vec![false; count]);
@@ -152,8 +156,8 @@ impl Graph {
         order
     }
 
-    /// Of a system and all that it pulls ahead of itself, the one to run first. It is `None` while any of them
-    /// waits for a system outside that group.
+    /// The system to place next from a *group*: `leader` and the systems that are pulled ahead of it, directly or
+    /// indirectly. Returns `None` while any of them waits for an unplaced system outside the group.
     fn first_of_group(&self, leader: usize, is_placed: &[bool]) -> Option<usize> {
         let (mut group, mut visited) = (vec![leader], 0);
         while let Some(&member) = group.get(visited) {

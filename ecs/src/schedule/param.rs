@@ -7,7 +7,6 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::events::{EventReader, EventWriter, Removed};
-use super::outcome::Outcome;
 use super::outlet::Place;
 use super::sources::Sources;
 use crate::component::Component;
@@ -15,7 +14,7 @@ use crate::component::Component;
 use crate::query::{Access, Query, QueryData, QueryFilter, QueryIds, Scope, prefetch_columns};
 use crate::schema::ComponentType;
 use crate::space::{Commands, Lookup, Pending, Space, Topic};
-use crate::storage::{CatchUp, Storage};
+use crate::storage::Storage;
 use crate::util::label::Label;
 use crate::util::tuples::for_each_tuple;
 
@@ -26,6 +25,8 @@ pub(super) type SharedValue = Box<dyn Any + Send + Sync>;
 pub struct Needs {
     pub(super) access: Access,
     pub(super) commands: bool,
+    /// See [`Declare::READS_TICKS`].
+    pub(super) reads_ticks: bool,
     /// For each query, a function that prefetches its columns.
     pub(super) prefetches: Vec<fn(&Storage)>,
     /// The system is skipped in a space for which any of these is false.
@@ -35,31 +36,6 @@ pub struct Needs {
     pub(super) shared: Vec<(TypeId, &'static str)>,
 }
 
-/// The point after which a system's change filters count changes in one space: its last run there.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Look {
-    pub since: u64,
-    pub catch_up: CatchUp,
-}
-
-/// The arguments, other than the spaces, for running one system over a batch of spaces.
-pub struct Call<'c> {
-    pub(super) label: &'c Label,
-    pub shared: &'c [SharedValue],
-    /// See [`Scope::split`].
-    pub split: bool,
-    /// How far the tick that the system stamps with is ahead of each space's own.
-    pub lag: u64,
-    /// Whether it is known that the system has no event to read.
-    pub is_quiet: bool,
-    /// One for each space of the batch, or empty if the system has no change filter.
-    pub(super) looks: &'c [Look],
-    /// Functions that prefetch the system's columns in the next space. Empty if that is not worth doing.
-    pub prefetches: &'c [fn(&Storage)],
-    /// The space that follows this batch, to be prefetched.
-    pub next: Option<&'c Space>,
-}
-
 /// One run of one system in one space.
 pub struct Context<'s> {
     pub(super) space: &'s Space,
@@ -67,7 +43,7 @@ pub struct Context<'s> {
     pub(super) label: &'s Label,
     pub(super) shared: &'s [SharedValue],
     pub(super) pending: Option<&'s mut Pending>,
-    /// See [`Call::is_quiet`].
+    /// Whether it is known that the system has no event to read.
     pub(super) is_quiet: bool,
 }
 
@@ -115,15 +91,19 @@ pub trait SystemParam: Declare {
 
 /// Cannot be named from outside, which seals [`SystemParam`].
 pub trait Declare {
-    /// Whether the parameter includes `Commands`. `QUERIES` says whether it includes a query.
+    /// Whether the parameter includes `Commands`.
     const COMMANDS: bool = false;
+    /// Whether it includes a query.
     const QUERIES: bool = false;
+    /// Whether it can tell what has changed since the system's last run.
+    const READS_TICKS: bool = false;
 
     fn declare(needs: &mut Needs);
 }
 
 impl<D: QueryData, F: QueryFilter> Declare for Query<'_, D, F> {
     const QUERIES: bool = true;
+    const READS_TICKS: bool = D::WATCHES || F::WATCHES;
 
     fn declare(needs: &mut Needs) {
         needs.access.query::<D, F>();
@@ -277,9 +257,10 @@ impl<T> DerefMut for ResMut<'_, T> {
 macro_rules! resource_param {
     ($Param:ident, $writes:literal) => {
         impl<T: Component> Declare for Option<$Param<'_, T>> {
+            const READS_TICKS: bool = T::TRACKED;
+
             fn declare(needs: &mut Needs) {
                 needs.access.value::<Resource, T>($writes);
-                needs.access.reads_resource_ticks |= T::TRACKED;
             }
         }
 
@@ -307,6 +288,8 @@ macro_rules! resource_param {
         }
 
         impl<T: Component> Declare for $Param<'_, T> {
+            const READS_TICKS: bool = T::TRACKED;
+
             fn declare(needs: &mut Needs) {
                 Option::<Self>::declare(needs);
                 needs.resources.push(|space| space.resource::<T>().is_some());
@@ -416,6 +399,7 @@ pub trait Composite {
 impl<P: Composite> Declare for P {
     const COMMANDS: bool = P::Fields::COMMANDS;
     const QUERIES: bool = P::Fields::QUERIES;
+    const READS_TICKS: bool = P::Fields::READS_TICKS;
 
     fn declare(needs: &mut Needs) {
         P::Fields::declare(needs);
@@ -477,6 +461,7 @@ macro_rules! in_turn {
 
         impl<$($D: QueryData, $F: QueryFilter),*> Declare for InTurn<'_, $Queries> {
             const QUERIES: bool = true;
+            const READS_TICKS: bool = $($D::WATCHES || $F::WATCHES)||*;
 
             fn declare(needs: &mut Needs) {
                 needs.prefetches.extend([$(prefetch_columns::<$D, $F>),*] as [fn(&Storage); _]);
@@ -507,86 +492,13 @@ in_turn!(first A P, second B Q);
 in_turn!(first A P, second B Q, third C R);
 in_turn!(first A P, second B Q, third C R, fourth D S);
 
-/// The body of a system that takes parameters.
-pub trait Fetching: Send + Sync {
-    /// Runs the system in each space, skipping those that lack what a parameter needs. It stops after a space in which
-    /// the system has issued commands or failed. `begun` counts the spaces reached so far, and is right even after a
-    /// panic.
-    ///
-    /// # Safety
-    /// As for [`SystemParam::fetch`], with the system's `needs`, for each space.
-    unsafe fn run(
-        &self,
-        call: &Call<'_>,
-        spaces: &[&Space],
-        begun: &mut usize,
-        pending: Option<&mut Pending>,
-    );
-}
-
-/// A function with the types of its parameters.
-pub struct Function<F, Params>(F, PhantomData<fn(Params)>);
-
-impl<F, Params> Function<F, Params> {
-    pub(super) fn new(function: F) -> Self {
-        Self(function, PhantomData)
-    }
-}
-
-/// The body of [`Fetching::run`], for a system with the parameters `P`.
-///
-/// # Safety
-/// As for that function.
-#[inline(always)]
-unsafe fn run_in_each<P: SystemParam, R: Outcome>(
-    call: &Call<'_>,
-    spaces: &[&Space],
-    begun: &mut usize,
-    mut pending: Option<&mut Pending>,
-    system: impl Fn(P::Item<'_>) -> R,
-) {
-    let Call { label, shared, split, lag, is_quiet, looks, prefetches, next } = *call;
-    let ids = P::ids();
-    for (member, &space) in spaces.iter().enumerate() {
-        *begun = member + 1;
-        if P::QUERIES && !prefetches.is_empty() {
-            prefetch_in(spaces.get(member + 1).copied().or(next), prefetches);
-        }
-        let (storage, Look { since, catch_up }) =
-            (&space.storage, looks.get(member).copied().unwrap_or_default());
-        let (links, now) = (space.links(), storage.tick() + lag);
-        let scope = Scope { storage, links, since, catch_up, now, split };
-        let context =
-            &mut Context { space, scope, label, shared, pending: pending.as_deref_mut(), is_quiet };
-        // SAFETY: the caller's contract.
-        let Some(parameters) = (unsafe { P::fetch(ids, context) }) else { continue };
-        let failure = system(parameters).failure();
-        if (P::COMMANDS || R::MAY_FAIL)
-            && let Some(pending) = &mut pending
-        {
-            if let Some(error) = failure {
-                pending.fail(error);
-            }
-            if !pending.is_empty() {
-                return;
-            }
-        }
-    }
-}
-
-#[inline]
-fn prefetch_in(space: Option<&Space>, prefetches: &[fn(&Storage)]) {
-    if let Some(space) = space.filter(|space| space.has_long_columns()) {
-        prefetches.iter().for_each(|prefetch| prefetch(&space.storage));
-    }
-}
-
 macro_rules! tuple_params {
     ($($T:ident $t:ident),*) => {
         #[allow(unused_variables)]
         impl<$($T: Declare),*> Declare for ($($T,)*) {
             const COMMANDS: bool = false $(|| $T::COMMANDS)*;
             const QUERIES: bool = false $(|| $T::QUERIES)*;
+            const READS_TICKS: bool = false $(|| $T::READS_TICKS)*;
 
             fn declare(needs: &mut Needs) {
                 $($T::declare(needs);)*
@@ -607,20 +519,6 @@ macro_rules! tuple_params {
             unsafe fn fetch<'s>(($($t,)*): Self::Ids, context: &mut Context<'s>) -> Option<Self::Item<'s>> {
                 // SAFETY: the caller's contract covers each part.
                 unsafe { Some(($($T::fetch($t, context)?,)*)) }
-            }
-        }
-
-        impl<F: Send + Sync, R: Outcome, $($T: SystemParam),*> Fetching for Function<F, ($($T,)*)>
-        where
-            F: Fn($($T::Item<'_>),*) -> R,
-        {
-            unsafe fn run(&self, call: &Call<'_>, spaces: &[&Space], begun: &mut usize, pending: Option<&mut Pending>) {
-                // SAFETY: the caller's contract.
-                unsafe {
-                    run_in_each::<($($T,)*), R>(call, spaces, begun, pending, #[inline(always)] |($($t,)*)| {
-                        (self.0)($($t),*)
-                    });
-                }
             }
         }
     };

@@ -67,14 +67,6 @@ impl Level {
         !self.rates.is_empty()
     }
 
-    /// The level's own systems, without those of its rates.
-    pub(super) fn groups(&self) -> impl Iterator<Item = &Group> {
-        self.parts.iter().filter_map(|part| match part {
-            Part::Systems(group) => Some(group),
-            Part::Rates { .. } => None,
-        })
-    }
-
     /// Appends the system at `position`. `stage` is the number that a new stage would get, and `can_join` says
     /// whether the system could run side by side with the last stage. Returns whether it joins that stage.
     pub(super) fn push(

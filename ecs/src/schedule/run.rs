@@ -19,18 +19,18 @@ use crate::util::label::Label;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-/// What a space costs a run even when it is empty, in entities.
+/// A space's *weight* estimates the cost of its step, in entities. It is the number of its entities plus this fixed cost.
 const BASE_WEIGHT: usize = 16;
-/// More tasks balance better, and each costs a join.
+/// More tasks spread the work more evenly over the threads, but each task costs a `rayon::join`.
 const TASKS_PER_THREAD: usize = 16;
-/// A run that weighs more finds little of each space still in the cache, and so prefetches. At twice
-/// the weight even its long columns are gone from the last level.
+/// A run whose spaces weigh more than this is *cold*: each space has mostly left the CPU cache since its last step, so
+/// the run prefetches it. At twice this weight, not even the last-level cache holds the long columns.
 const COLD_WEIGHT: usize = 1 << 17;
 
-/// The spaces of a batch weigh no more than this together, so that they stay in the cache from one system to the next.
+/// The spaces of a batch weigh no more than this together, so that they stay in the CPU cache from one system to the next.
 const BATCH_WEIGHT: usize = 2048;
 
-/// These systems, in this order, for any number of spaces.
+/// An ordered list of systems, which can be run on any number of spaces.
 ///
 /// A run uses the current rayon pool: across spaces, across the systems of a large space, and
 /// inside [`par_for_each`](crate::Query::par_for_each). Threads only make it faster. The result is
@@ -58,21 +58,22 @@ const BATCH_WEIGHT: usize = 2048;
 pub struct Schedule {
     pub(super) plan: Plan,
     keeps_mail: bool,
-    /// Empty, and kept so that a warm run allocates nothing.
+    /// Empty vectors for a run's spaces and their weights. They are kept so that later runs allocate nothing.
     spare: Mutex<(Vec<&'static mut Space>, Vec<usize>)>,
 }
 
 /// What the threads of one run share.
 struct Run<'a> {
     plan: &'a Plan,
-    /// For each space, or one for all.
+    /// The length of each space's step, or one length for all spaces.
     seconds: &'a [f32],
     keeps_mail: bool,
-    /// The weight of all spaces before each one, and of all together.
+    /// Running totals of the spaces' weights. Entry `n` is the weight of the first `n` spaces.
     weights: &'a [usize],
     /// Spaces that weigh no more than this together are left to one thread.
     task: usize,
     problems: Mutex<Vec<Problem>>,
+    /// The positions of the spaces that have parcels in their outboxes.
     senders: Mutex<Vec<usize>>,
 }
 
@@ -98,8 +99,8 @@ impl Schedule {
     }
 
     /// Adds the systems of some plug-ins, which may be placed by each other's labels and by those that the
-    /// schedule has. Fails if a label is unknown, the order that they ask for is a circle, or one plug-in comes
-    /// up with two different rates or states.
+    /// schedule has. Fails if a label is unknown, if the order that they ask for has a cycle, or if one plug-in is
+    /// added twice with different rates or states.
     ///
     /// # Panics
     /// As [`with`](Self::with) does, for a system's parameters.
@@ -145,7 +146,7 @@ impl Schedule {
     }
 
     /// Makes runs time each system, for [`take_times`](Self::take_times). The systems of one space then
-    /// take turns, and each costs two readings of the clock. No result changes.
+    /// run one after another, and each costs two readings of the clock. No result changes.
     #[must_use]
     pub fn timed(mut self) -> Self {
         self.plan.times.get_or_insert_default();
@@ -245,11 +246,11 @@ impl Schedule {
         let (ahead, split) = (&mut Ahead::default(), rayon::current_num_threads() > 1);
         Batch { spaces: &mut [&mut *space], ahead, split, sink: &sink }.run_systems(&self.plan);
         space.pop_clock();
-        let sort_out = |(system, error)| match (system, error) {
+        let rethrow_panic = |(system, error)| match (system, error) {
             (Some(Label { text, .. }), Error::Panic { message }) => panic!("in {text}: {message}"),
             (system, error) => (system.is_some(), error),
         };
-        problems.into_inner().into_iter().map(sort_out).collect()
+        problems.into_inner().into_iter().map(rethrow_panic).collect()
     }
 
     fn run_all<'a>(
@@ -291,7 +292,7 @@ impl Schedule {
             senders: Mutex::default(),
         };
         let lone_but_large = matches!(spaces, [space] if space.len() >= LARGE_SPACE && self.plan.has_parallel_stage());
-        // Each entry into the pool from outside costs microseconds, so a run enters it once.
+        // Handing work to rayon's pool from another thread costs microseconds, so the whole run is handed over at once.
         let enter = task < usize::MAX
             && (spaces.len() > 1 || lone_but_large)
             && rayon::current_thread_index().is_none();
@@ -302,14 +303,15 @@ impl Schedule {
     }
 }
 
-/// Fills `weights` with that of all spaces before each one, and of all together.
+/// Fills `weights` with the running totals of the spaces' weights, starting with 0.
 fn weigh(spaces: &[&mut Space], weights: &mut Vec<usize>) {
-    const SPACES_A_TASK: usize = 8192;
+    const SPACES_PER_TASK: usize = 8192;
     let weight = |space: &&mut Space| BASE_WEIGHT + space.len();
     weights.push(0);
-    match spaces.len() >= 4 * SPACES_A_TASK {
-        true => weights.par_extend(spaces.par_iter().with_min_len(SPACES_A_TASK).map(weight)),
-        false => weights.extend(spaces.iter().map(weight)),
+    if spaces.len() >= 4 * SPACES_PER_TASK {
+        weights.par_extend(spaces.par_iter().with_min_len(SPACES_PER_TASK).map(weight));
+    } else {
+        weights.extend(spaces.iter().map(weight));
     }
     let mut total = 0;
     for weight in weights {
@@ -353,7 +355,7 @@ impl fmt::Debug for Schedule {
 }
 
 impl Run<'_> {
-    /// Returns how many parcels were delivered.
+    /// Steps all the spaces, and then delivers their parcels. Returns how many were delivered.
     fn all(&mut self, spaces: &mut [&mut Space]) -> usize {
         self.divide(spaces, 0);
         let senders = self.senders.get_mut();
@@ -370,7 +372,8 @@ impl Run<'_> {
         receipts.delivered
     }
 
-    /// Halves the spaces by weight, from position `first` on, until each task is light enough.
+    /// Steps some spaces, splitting them in two by weight until each part is light enough for one task. `first` is the
+    /// position of the first of them in the run.
     fn divide(&self, spaces: &mut [&mut Space], first: usize) {
         let weights = &self.weights[first..=first + spaces.len()];
         let weight = weights[spaces.len()] - weights[0];
@@ -380,8 +383,8 @@ impl Run<'_> {
             let middle = first + earlier.len();
             rayon::join(|| self.divide(earlier, first), || self.divide(later, middle));
         } else {
-            // A step may split its work if its one space weighs more than a task, since it may be the last one
-            // still running.
+            // A single space that weighs more than a task may still be running when the other threads have finished, so
+            // its systems may use those threads.
             self.step_in_batches(spaces, first, weight > self.task);
         }
     }
@@ -389,8 +392,8 @@ impl Run<'_> {
     fn step_in_batches(&self, mut spaces: &mut [&mut Space], mut first: usize, split: bool) {
         let total = self.weights[self.weights.len() - 1];
         let is_cold = self.weights.len() > 2 && total > COLD_WEIGHT;
-        // A demanding system follows many pointers in each space. Where those are not in the cache, it is faster to
-        // load one space by its trail while the one before it runs.
+        // Some systems follow many pointers in each space. In a cold run it is then faster to step one space at a time,
+        // and meanwhile to prefetch the next space's trail: the list of cache lines that its step will read.
         let uses_trails = is_cold && (self.plan.has_demanding_system || self.plan.root.has_rates());
         let most = if uses_trails || cfg!(feature = "trace") { 1 } else { MOST_SPACES };
         while !spaces.is_empty() {
@@ -412,9 +415,9 @@ impl Run<'_> {
                 _ => batch.step(self.plan, |member| self.seconds[first + member]),
             }
             for member in 0..count {
-                if batch.spaces[member].extras.is_some() {
+                if !batch.spaces[member].is_idle_for(self.plan.id) {
                     batch.tidy(member);
-                    if !batch.spaces[member].extras().simulated.outbox.is_empty() {
+                    if !batch.spaces[member].state().2.outbox.is_empty() {
                         self.senders.lock().push(first + member);
                     }
                 }
@@ -428,13 +431,14 @@ impl Run<'_> {
         IS_COLD.set(false);
     }
 
+    /// Records a problem for the run's report.
     fn note(&self, position: usize, space: &Space, system: Option<&Label>, error: Error) {
         let (space, system) = (space.name.clone(), system.map(|label| label.text.clone()));
         self.problems.lock().push(Problem { position, space, system, error });
     }
 }
 
-/// Empties a list and changes its lifetime. Collecting a vector's own iterator keeps its memory.
+/// Empties a vector and changes the lifetime in its type. Collecting a vector's own iterator reuses its allocation.
 fn recycle<'new>(mut list: Vec<&mut Space>) -> Vec<&'new mut Space> {
     list.clear();
     list.into_iter().map(|_| unreachable!()).collect()

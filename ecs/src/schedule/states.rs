@@ -71,11 +71,48 @@ pub(super) struct Gate {
     value: usize,
 }
 
+/// Stands for all the `in_state`s of one system, as one bit, so that a set of them is a `u64`. Systems that run in
+/// the same states have the same bit, and the states are tested once for all of them.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct GateBit(pub u64);
+
+impl GateBit {
+    /// For a system that runs in every state.
+    pub(super) const NONE: Self = Self(0);
+    /// For an exit or an entry, which does not run at its position in the schedule.
+    pub(super) const TRANSITION: Self = Self(1 << 63);
+    /// For all further combinations of states, once the bits have run out. The result of a test must not be remembered
+    /// under this bit.
+    pub(super) const SHARED: Self = Self(1 << 62);
+}
+
+/// Whether the code that runs some systems must test their states.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Gating {
+    /// It skips the systems whose states do not hold, and the exits and entries.
+    ByStates,
+    /// The caller has decided that all the systems are to run.
+    None,
+}
+
+impl Gating {
+    /// The sets of [gates](GateBit) that count as open and as closed without a test.
+    #[inline]
+    pub(super) fn known_gates(self) -> (u64, u64) {
+        match self {
+            Self::ByStates => (0, GateBit::TRANSITION.0),
+            Self::None => (u64::MAX, 0),
+        }
+    }
+}
+
 /// All that a plan does with states.
 #[derive(Default)]
 pub(super) struct States {
     machines: Vec<Machine>,
     transitions: Vec<Transition>,
+    /// The combinations of gates that have a [`GateBit`] of their own, by the bit's position.
+    combinations: Vec<Vec<Gate>>,
 }
 
 /// The state machine of one type of state.
@@ -135,6 +172,21 @@ impl States {
             values.len() - 1
         });
         Gate { machine, value }
+    }
+
+    /// The bit for a combination of gates, which is added if it is new.
+    pub(super) fn bit_for(&mut self, gates: &[Gate]) -> GateBit {
+        if gates.is_empty() {
+            return GateBit::NONE;
+        }
+        if let Some(position) = self.combinations.iter().position(|known| known == gates) {
+            return GateBit(1 << position);
+        }
+        let bit = GateBit(1 << self.combinations.len());
+        if bit != GateBit::SHARED {
+            self.combinations.push(gates.to_vec());
+        }
+        bit
     }
 
     pub(super) fn add_transition(

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::batch::{Batch, Sink};
 use super::plan::Plan;
 use super::saved_readers;
+use super::states::Gating;
 use crate::error::Error;
 use crate::space::{Ahead, Space};
 use crate::util::bits::Bits;
@@ -32,22 +33,25 @@ impl Batch<'_, '_, '_> {
     /// Runs a step without advancing the clocks.
     pub(super) fn run_systems(&mut self, plan: &Plan) {
         let mut active = Bits::below(self.spaces.len()).0;
-        let is_plain_plan = plan.setups.is_empty() && plan.readers.readers.is_empty();
+        let needs_set_up = !plan.setups.is_empty() || !plan.readers.readers.is_empty();
         for member in 0..self.spaces.len() {
-            if !is_plain_plan && !self.prepare(plan, member) {
+            let is_ready = match &self.spaces[member].extras {
+                Some(extras) => extras.is_idle_for(plan.id),
+                None => !needs_set_up,
+            };
+            if !is_ready && !self.prepare(plan, member) {
                 active &= !(1 << member);
             }
-            self.drain_problems(member, None);
         }
         if plan.is_structured {
             self.run_structured(plan, active);
         } else {
-            self.run_span(plan, 0..plan.systems.len(), 0..plan.stages.len(), active);
+            self.run_all_systems(plan, active);
         }
     }
 
-    /// Readies a space for the systems. Returns false if a plug-in has panicked.
-    #[inline(always)]
+    /// Installs the plan's plug-ins and event readers in a space, and passes on the problems that the space has had
+    /// since its last step. Returns false if a plug-in has panicked.
     fn prepare(&mut self, plan: &Plan, member: usize) -> bool {
         let space = &mut *self.spaces[member];
         for setup in &plan.setups {
@@ -55,10 +59,17 @@ impl Batch<'_, '_, '_> {
                 && let Err(message) = caught(|| setup.install(space))
             {
                 self.report_panic(member, None, message);
+                self.drain_problems(member, None);
                 return false;
             }
         }
         plan.subscribe(space);
+        if !space.has_absent_readers(&plan.readers)
+            && let Some(extras) = &mut space.extras
+        {
+            extras.note_ready_for(plan.id);
+        }
+        self.drain_problems(member, None);
         true
     }
 
@@ -72,33 +83,20 @@ impl Batch<'_, '_, '_> {
             active = self.with_each(active, |stepper| {
                 stepper.begin(plan, stepper.space.time().elapsed_before())
             });
-            let mut skipping = 0;
-            for group in plan.root.groups() {
-                skipping = if group.continues { skipping } else { 0 };
-                if !group.gates.is_empty() {
-                    for member in Bits(active & !skipping) {
-                        match caught(|| plan.states.passes(self.spaces[member], &group.gates)) {
-                            Ok(passes) => skipping |= u64::from(!passes) << member,
-                            Err(message) => {
-                                self.report_panic(member, None, message);
-                                active &= !(1 << member);
-                            }
-                        }
-                    }
-                }
-                if active & !skipping != 0 {
-                    let finished = self.run_span(
-                        plan,
-                        group.systems.clone(),
-                        group.stages.clone(),
-                        active & !skipping,
-                    );
-                    active &= finished | skipping;
-                }
-            }
+            active = self.run_all_systems(plan, active);
             self.with_each(active, |stepper| stepper.end(plan, stepper.space.time().elapsed()));
         }
-        (0..self.spaces.len()).for_each(|member| self.drain_problems(member, None));
+        for member in 0..self.spaces.len() {
+            if !self.spaces[member].is_idle_for(plan.id) {
+                self.drain_problems(member, None);
+            }
+        }
+    }
+
+    /// Runs the systems of a plan without rates, as [`Self::run_span`] does.
+    #[inline(always)]
+    fn run_all_systems(&mut self, plan: &Plan, active: u64) -> u64 {
+        self.run_span(plan, 0..plan.systems.len(), 0..plan.stages.len(), Gating::ByStates, active)
     }
 
     /// Calls `work` on each `active` space separately, and returns the set of spaces whose steps
@@ -129,30 +127,32 @@ impl Batch<'_, '_, '_> {
         plan: &Plan,
         systems: Range<usize>,
         stages: Range<usize>,
-        mut active: u64,
+        gating: Gating,
+        active: u64,
     ) -> u64 {
         if plan.times.is_some() {
-            return self.run_timed(plan, systems, active);
+            return self.run_timed(plan, systems, gating, active);
         }
-        if !(self.split && matches!(self.spaces, [space] if space.len() >= LARGE_SPACE)) {
-            return self.run_in_turn(plan, systems, active);
+        let is_large = matches!(self.spaces, [space] if space.len() >= LARGE_SPACE);
+        let has_parallel_stage = stages.len() < systems.len();
+        if self.split && is_large && has_parallel_stage {
+            return u64::from(active != 0 && self.run_stages(plan, stages, gating));
         }
-        for stage in &plan.stages[stages] {
-            if stage.len() == 1 {
-                active = self.run_in_turn(plan, stage.clone(), active);
-            } else if active != 0 && !self.run_together(plan, stage.clone()) {
-                active = 0;
-            }
-        }
-        active
+        self.run_in_turn(plan, systems, gating, active)
     }
 
     #[cold]
-    fn run_timed(&mut self, plan: &Plan, systems: Range<usize>, mut active: u64) -> u64 {
+    fn run_timed(
+        &mut self,
+        plan: &Plan,
+        systems: Range<usize>,
+        gating: Gating,
+        mut active: u64,
+    ) -> u64 {
         let times = plan.times.as_ref().expect("the plan is timed");
         for position in systems {
             let start = Instant::now();
-            active = self.run_in_turn(plan, position..position + 1, active);
+            active = self.run_in_turn(plan, position..position + 1, gating, active);
             let (elapsed, mut times) = (start.elapsed(), times.lock());
             times.resize(plan.systems.len(), Duration::ZERO);
             times[position] += elapsed;
@@ -179,10 +179,9 @@ impl Batch<'_, '_, '_> {
             sink(member, space, None, Error::Panic { message });
         }
         if space.extras().may_have_problems() {
-            space
-                .take_problems()
-                .into_iter()
-                .for_each(|problem| sink(member, space, None, problem));
+            for problem in space.take_problems() {
+                sink(member, space, None, problem);
+            }
         }
     }
 }
@@ -228,7 +227,7 @@ impl Stepper<'_, '_> {
     ) -> Result<(), Halt> {
         let spaces = slice::from_mut(&mut self.space);
         let mut batch = Batch { spaces, ahead: self.ahead, split: self.split, sink: self.sink };
-        match batch.run_span(plan, systems, stages, 1) {
+        match batch.run_span(plan, systems, stages, Gating::None, 1) {
             0 => Err(Halt),
             _ => Ok(()),
         }

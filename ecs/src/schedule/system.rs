@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
+use super::call::{Fetching, Function};
 use super::outcome::Outcome;
-use super::param::{Declare, Fetching, Function, Needs, Shared, SharedValue, SystemParam};
+use super::param::{Declare, Needs, Shared, SharedValue, SystemParam};
 use super::states::{StateValue, Trigger};
 use crate::component::Component;
 use crate::space::{Identity, Period, Space};
@@ -29,31 +30,33 @@ pub(super) enum Side {
 #[derive(Clone)]
 pub struct System {
     pub(super) label: Label,
-    /// If another system had its label first, that label. Its own then has a number added.
+    /// The original label, if another system had it already. `label` is then that text with a number added.
     pub(super) shared_label: Option<SmolStr>,
     pub(super) identity: Identity,
     pub(super) conditions: Vec<Test>,
-    /// The states that it runs in.
+    /// The system's `in_state`s.
     pub(super) states: Vec<Arc<dyn StateValue>>,
-    /// The states on whose entry or exit it runs.
+    /// Its `on_enter`s and `on_exit`s.
     pub(super) triggers: Vec<Trigger>,
-    /// The periods of the fixed rates that it is inside, outermost first.
+    /// The periods of its `every`s, outermost first.
     pub(super) periods: Vec<Period>,
-    /// The labels that it is placed by.
+    /// Its `before`s and `after`s.
     pub(super) order: Vec<(Side, SmolStr)>,
     /// The name of the plug-in that it came from.
     pub(super) plugin: Option<SmolStr>,
-    /// The names of the plug-ins that that one is inside.
+    /// The names of the plug-ins that contain that plug-in.
     pub(super) within: Vec<SmolStr>,
     pub(super) needs: Needs,
-    /// For a system that takes the whole space, what starts to load the columns that it will use.
+    /// For a system that takes the whole space, a function that prefetches the columns which the system will use.
     pub(super) prefetch: Option<Prefetch>,
     pub(super) body: Body,
 }
 
 #[derive(Clone)]
 pub(super) enum Body {
+    /// The system takes `&mut Space`.
     Exclusive(Exclusive),
+    /// The system takes parameters, such as queries, which are fetched from the space.
     Fetching(Arc<dyn Fetching>),
 }
 
@@ -61,7 +64,7 @@ impl System {
     #[track_caller]
     fn new<F: 'static>(needs: Needs, body: Body) -> Self {
         let name = type_name::<F>();
-        // The closures of one function all have the same name.
+        // All closures in one function have the same type name, so a closure's label includes its place in the source.
         let label = match (name.ends_with("{{closure}}"), Location::caller()) {
             (true, at) => Label::new(&format!("{name} at {}:{}", at.line(), at.column())),
             (false, _) => Label::new(name),
@@ -92,7 +95,7 @@ impl System {
     }
 
     pub(super) fn triggered_by(mut self, value: Arc<dyn StateValue>, is_entry: bool) -> Self {
-        // One function may wait for different states in two schedules.
+        // Two schedules may use one function for different states, so its type no longer identifies the system.
         if self.identity != Identity::Labelled {
             self.identity = Identity::Unknown;
         }
@@ -147,7 +150,7 @@ impl std::fmt::Debug for System {
             `Shared`, `EventReader`, `EventWriter` or `Removed`, or `&mut Space` and any `Shared`"
 )]
 pub trait IntoSystem<Marker>: Convert<Marker> {
-    /// Runs the system only in the spaces and steps for which `condition` holds. It is asked just
+    /// Runs the system only in the spaces and steps for which `condition` holds. It is tested just
     /// before the system would run. Events and changes wait for the system meanwhile.
     #[track_caller]
     fn run_if(self, condition: impl Fn(&Space) -> bool + Send + Sync + 'static) -> System {
@@ -157,7 +160,7 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
     }
 
     /// Runs the system once for every `period` seconds of the space's time, however long the frames are. It sees
-    /// the [clock](crate::Time) of that rate, and its conditions are asked in each of the rate's steps. Events,
+    /// the [clock](crate::Time) of that rate, and its conditions are tested in each of the rate's steps. Events,
     /// removals and changes wait for it from the first frame on.
     ///
     /// The fixed steps of a schedule are taken in the order of their times, and those of one time in the order of
@@ -249,7 +252,8 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
     }
 
     /// Moves the system ahead of all that have this label, or are in the plug-in with this name. A default
-    /// label may be given without its modules. The systems that lead up to it in its own plug-in move with it.
+    /// label may be given without its modules. The systems directly before it in its own plug-in move with it,
+    /// unless they have a `before` or an `after` themselves.
     #[track_caller]
     fn before(self, label: &str) -> System {
         self.convert().placed(Side::Before, label)
@@ -271,7 +275,7 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
 
 impl<Marker, F: Convert<Marker>> IntoSystem<Marker> for F {}
 
-/// Cannot be named from outside, which seals [`IntoSystem`].
+/// This trait cannot be named outside the crate, which seals [`IntoSystem`].
 pub trait Convert<Marker>: Sized {
     #[track_caller]
     fn convert(self) -> System;
@@ -328,6 +332,7 @@ macro_rules! function_system {
             fn convert(self) -> System {
                 // A system's error is reported through its commands, so one that may fail needs them.
                 let mut needs = Needs { commands: R::MAY_FAIL, ..Needs::default() };
+                needs.reads_ticks = <($($T,)*)>::READS_TICKS;
                 <($($T,)*)>::declare(&mut needs);
                 System::new::<F>(needs, Body::Fetching(Arc::new(Function::<F, ($($T,)*)>::new(self))))
             }

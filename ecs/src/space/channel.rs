@@ -175,6 +175,14 @@ impl Channel {
         log.events.len() == 0 && log.lost == 0
     }
 
+    /// Whether the channel's readers need nothing done for them: there is no event to read, and none of them has been
+    /// [unsubscribed](Self::tidy) for losing events. No event can have been lost until half the limit has been dropped.
+    #[inline]
+    pub(crate) fn is_quiet(&mut self) -> bool {
+        let log = self.log.get_mut();
+        log.events.len() == 0 && log.first < LIMIT as u64 / 2
+    }
+
     fn event_name(&self) -> &'static str {
         let (Topic::Events(ty) | Topic::Removals(ty)) = self.topic;
         ty.name()

@@ -242,6 +242,7 @@ impl Pending {
     pub(crate) fn take_memory(&mut self, space: &mut Space) {
         if !self.buffer.0.has_memory()
             && let Some(extras) = &mut space.extras
+            && extras.spare_commands.has_memory()
         {
             std::mem::swap(&mut self.buffer.0, &mut extras.spare_commands);
         }

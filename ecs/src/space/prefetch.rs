@@ -124,7 +124,7 @@ impl Space {
                 trail.add(&*callbacks.plugins);
             }
             trail.add(&*extras.simulated.subscriptions);
-            trail.add(&*extras.simulated.cursors);
+            trail.add(extras.simulated.cursors.as_slice());
             trail.add(&*extras.simulated.channels);
             extras
                 .simulated

@@ -7,16 +7,15 @@
 
 use std::any::TypeId;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use super::channel::{Channel, Topic};
+use super::cursors::{Cursor, Cursors};
 use super::state::Space;
 use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
-use crate::util::snug::insert_snugly;
 
 /// A channel that has been idle throughout one period of this many steps is closed.
 const CLOSE_STEPS: u64 = 64;
@@ -97,17 +96,6 @@ pub(crate) fn standing(all: &[Subscription]) -> impl Iterator<Item = (Topic, &La
     })
 }
 
-#[inline(always)]
-fn find_cursor(cursors: &[(Label, u64)], reader: &Label, hint: &AtomicUsize) -> Option<usize> {
-    let likely = hint.load(Relaxed);
-    if cursors.get(likely).is_some_and(|(label, _)| label == reader) {
-        return Some(likely);
-    }
-    let position = reader.find_in(cursors, |(label, _)| label).ok()?;
-    hint.store(position, Relaxed);
-    Some(position)
-}
-
 impl Space {
     /// Forgets a system or another reader that will never run again, so that no event waits for it,
     /// now or after a save. Returns whether the space knew the label.
@@ -121,8 +109,7 @@ impl Space {
         if let Some(outsiders) = &mut extras.outsiders {
             outsiders.claims.retain(|(other, ..)| *other != label);
         }
-        let mut known =
-            extras.simulated.cursors.extract_if(.., |(other, _)| *other == label).count() > 0;
+        let mut known = extras.simulated.cursors.remove(&label);
         for subscription in &mut extras.simulated.subscriptions {
             let readers = &subscription.list.readers;
             if let Some(reader) = readers.iter().position(|listed| listed.label == label) {
@@ -138,12 +125,16 @@ impl Space {
         known
     }
 
+    /// The cursors of the readers that have looked for changes here.
+    #[inline(always)]
+    pub(crate) fn cursors(&self) -> Option<&Cursors> {
+        Some(&self.extras.as_ref()?.simulated.cursors)
+    }
+
     /// The tick up to which a reader has seen changes. `hint` is where its cursor was last found, in any space.
     #[inline]
     pub(crate) fn cursor(&self, reader: &Label, hint: &AtomicUsize) -> u64 {
-        let Some(extras) = &self.extras else { return 0 };
-        let cursors = &extras.simulated.cursors;
-        find_cursor(cursors, reader, hint).map_or(0, |position| cursors[position].1)
+        self.cursors().and_then(|cursors| cursors.get(reader, hint)).map_or(0, Cursor::tick)
     }
 
     /// Advances a reader's cursor to the tick `now`, after the reader has looked for changes. The
@@ -157,24 +148,18 @@ impl Space {
         watched: &[ComponentType],
         now: u64,
     ) {
-        let cursors = &mut self.extras().simulated.cursors;
-        let since = match find_cursor(cursors, reader, hint) {
-            Some(position) => std::mem::replace(&mut cursors[position].1, now),
-            None => {
-                self.set_cursor(reader, now);
-                0
-            }
-        };
+        let cursor = self.cursors().and_then(|cursors| cursors.get(reader, hint));
+        let since = cursor.map_or(0, Cursor::tick);
+        match cursor {
+            Some(cursor) => cursor.set(now),
+            None => self.set_cursor(reader, now),
+        }
         self.storage.note_look(reader, watched, since);
     }
 
     #[inline]
     pub(crate) fn set_cursor(&mut self, reader: &Label, now: u64) {
-        let cursors = &mut self.extras().simulated.cursors;
-        match reader.find_in(cursors, |(label, _)| label) {
-            Ok(position) => cursors[position].1 = now,
-            Err(gap) => insert_snugly(cursors, gap, (reader.clone(), now)),
-        }
+        self.extras().simulated.cursors.set(reader, now);
     }
 
     #[inline]
@@ -187,12 +172,17 @@ impl Space {
             .position(|known| Arc::ptr_eq(&known.list, list))
     }
 
-    /// The [bits](Topic::bit) of the topics that have a channel here, or a reader in a schedule's list that has yet
-    /// to join. A reader of any other topic finds no event, and needs nothing done for it.
+    /// The [bits](Topic::bit) of the topics that may have events here, or that have a reader in a schedule's list which
+    /// has yet to join. A reader of any other topic finds no event, and needs nothing done for it.
     #[inline]
-    pub(crate) fn busy_topics(&self, list: &Arc<ReaderList>) -> u64 {
+    pub(crate) fn busy_topics(&mut self, list: &Arc<ReaderList>) -> u64 {
         let Some(position) = self.subscription(list) else { return u64::MAX };
-        let mut topics = self.channels().iter().fold(0, |bits, channel| bits | channel.topic.bit());
+        let mut topics = 0;
+        for channel in &mut self.extras().simulated.channels {
+            if !channel.is_quiet() {
+                topics |= channel.topic.bit();
+            }
+        }
         for (word, &absent) in self.state().2.subscriptions[position].absent.iter().enumerate() {
             for reader in Bits(absent) {
                 topics |= Topic::bits(&list.readers[word * WORD + reader].topics);

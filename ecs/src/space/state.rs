@@ -11,7 +11,9 @@ use smol_str::SmolStr;
 
 use super::arrivals::Awaited;
 use super::channel::Channel;
+use super::cursors::Cursors;
 use super::deferred::Deferred;
+use super::idle::ExtrasBox;
 use super::outbox::Outbox;
 use super::readers::Subscription;
 use super::relations::Relations;
@@ -54,7 +56,7 @@ const PROBLEM_LIMIT: usize = 1024;
 /// ```
 #[repr(C)] // What every step reads comes first, in as few cache lines as can be.
 pub struct Space {
-    pub(crate) extras: Option<Box<Extras>>,
+    pub(crate) extras: Option<ExtrasBox>,
     pub(crate) resources: Resources,
     pub(crate) storage: Storage,
     /// The cache lines to prefetch before this space's next step. It is `None` until the space has
@@ -123,8 +125,8 @@ pub(crate) struct Outsiders {
 pub(crate) struct Simulated {
     pub channels: Vec<Channel>,
     pub subscriptions: Vec<Subscription>,
-    /// The tick at which each system with a change filter last ran, in the order of [`Label::find_in`].
-    pub cursors: Vec<(Label, u64)>,
+    /// The tick at which each system with a change filter last ran.
+    pub cursors: Cursors,
     pub schedule_memory: Option<Box<ScheduleMemory>>,
     pub outbox: Outbox,
     pub names: NameIndex,
@@ -271,8 +273,8 @@ impl Space {
     #[inline]
     pub(crate) fn extras(&mut self) -> &mut Extras {
         #[cold]
-        fn make() -> Box<Extras> {
-            Box::default()
+        fn make() -> ExtrasBox {
+            ExtrasBox::default()
         }
         self.extras.get_or_insert_with(make)
     }

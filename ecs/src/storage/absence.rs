@@ -78,18 +78,23 @@ impl Absences {
 }
 
 impl Storage {
+    #[inline(always)]
     fn absences(&self) -> Option<&Absences> {
         self.extras.as_ref().map(|extras| &extras.absences)
     }
 
     /// What a reader's next look has to catch up with.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn catch_up_for_reader(&self, reader: &Label) -> CatchUp {
-        let all = self.absences().map_or(&[][..], |absences| &absences.missed);
-        let is_due = |missed: &Missed| !missed.back.is_empty() && missed.reader == *reader;
-        all.iter()
-            .position(is_due)
-            .map_or(CatchUp::None, |position| CatchUp::Reader(position as u32))
+        #[inline(never)]
+        fn search(all: &[Missed], reader: &Label) -> CatchUp {
+            let is_due = |missed: &Missed| !missed.back.is_empty() && missed.reader == *reader;
+            all.iter().position(is_due).map_or(CatchUp::None, CatchUp::Reader)
+        }
+        match self.absences() {
+            Some(absences) if !absences.missed.is_empty() => search(&absences.missed, reader),
+            _ => CatchUp::None,
+        }
     }
 
     /// What a look from a mark at this tick has to catch up with.
@@ -108,7 +113,7 @@ impl Storage {
             CatchUp::None | CatchUp::Rewound => None,
             CatchUp::Reader(position) => {
                 let entity = self.slots.entity(index).local();
-                absences.missed.get(position as usize)?.back.get(&entity).copied()
+                absences.missed.get(position)?.back.get(&entity).copied()
             }
             CatchUp::Mark => {
                 let Absence { left, returned } = *absences.last.get(&index)?;
@@ -147,9 +152,15 @@ impl Storage {
     /// the tick of the reader's previous look.
     #[inline]
     pub(crate) fn note_look(&mut self, reader: &Label, watched: &[ComponentType], since: u64) {
-        if !watched.is_empty() && self.extras.as_ref().is_some_and(|extras| extras.has_disabled) {
+        if self.must_note_looks(watched) {
             self.note_missed(reader, watched, since);
         }
+    }
+
+    /// Whether [`Self::note_look`] may have anything to do for a reader that watches these types.
+    #[inline(always)]
+    pub(crate) fn must_note_looks(&self, watched: &[ComponentType]) -> bool {
+        self.extras.as_ref().is_some_and(|extras| extras.has_disabled) && !watched.is_empty()
     }
 
     fn note_missed(&mut self, reader: &Label, watched: &[ComponentType], since: u64) {

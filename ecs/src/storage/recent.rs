@@ -19,7 +19,7 @@ pub(crate) enum CatchUp {
     None,
     /// What a reader has [missed](super::absence) of entities that were disabled. The number is the reader's
     /// position among those that have missed something.
-    Reader(u32),
+    Reader(usize),
     /// What happened to the entities that were disabled at a mark.
     Mark,
     /// Every page that has changed since a mark from before a restore. The look's tick is then the mark's clock with

@@ -31,6 +31,11 @@ impl Label {
             .ok_or(first)
     }
 
+    #[inline(always)]
+    pub(crate) fn hash(&self) -> u64 {
+        self.hash
+    }
+
     /// Extends a hash of a sequence of labels by this one. Saves hold such hashes, so this must not change.
     pub(crate) fn mixed_into(&self, hash: u64) -> u64 {
         xxhash_rust::xxh3::xxh3_64_with_seed(&self.hash.to_le_bytes(), hash)

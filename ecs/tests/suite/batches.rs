@@ -80,6 +80,22 @@ fn system(kind: u32) -> System {
             space.insert_resource(Phase(is_on));
         })
         .label(label),
+        11 => (|mut all: Query<(Entity, &Heat, Has<Disabled>)>,
+                mut commands: Commands,
+                mut dice: ResMut<Random>| {
+            let chosen = dice.random_range(0..20);
+            all.for_each(|(entity, _, is_disabled)| {
+                match (entity.index() == chosen, is_disabled) {
+                    (true, false) => commands.insert(entity, Disabled),
+                    (true, true) => commands.remove::<Disabled>(entity),
+                    (false, _) => {}
+                }
+            });
+        })
+        .label(label),
+        12 => {
+            (|changed: Query<Entity, Changed<Heat>>| assert!(changed.count() < 30_000)).label(label)
+        }
         _ => (|mut commands: Commands, mut dice: ResMut<Random>| {
             if dice.random_bool(0.1) {
                 commands.push(|space| {
@@ -95,7 +111,7 @@ fn system(kind: u32) -> System {
 fn random_schedule(random: &mut Random) -> Schedule {
     let has_states = random.random_bool(0.5);
     (0..random.random_range(1..12)).fold(Schedule::new(), |schedule, _| {
-        let system = system(random.random_range(0..12));
+        let system = system(random.random_range(0..14));
         schedule.with(match random.random_range(0..8) {
             0 => system.run_if(|space| space.len() % 2 == 0),
             1 | 2 if has_states => system.in_state(Phase(random.random())),
@@ -154,4 +170,92 @@ fn spaces_that_run_together_end_as_they_would_alone() {
         }
     }
     assert!(problems_seen > 100);
+}
+
+/// A stage of a large space runs in parallel or in turn, depending on how long it last took.
+#[test]
+fn a_large_space_ends_the_same_on_any_number_of_threads() {
+    let pools =
+        [1, 4].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+    for seed in 0..12 {
+        let random = &mut Random::new(seed);
+        let mut schedule = Schedule::new();
+        for _ in 0..30 {
+            // The system that panics is left out, since those beside it may or may not have run by then.
+            let system = system(
+                [0, 1, 2, 4, 5, 6, 6, 7, 10, 11, 12, 12, 12, 13][random.random_range(0..14)],
+            );
+            schedule = schedule.with(if random.random_bool(0.2) {
+                system.in_state(Phase(true))
+            } else {
+                system
+            });
+        }
+        let mut first = random_space(0, random);
+        first.spawn_batch((0..17_000).map(|_| Spark(0)));
+        let mut spaces = [first.fork().unwrap(), first];
+        for (pool, space) in pools.iter().zip(&mut spaces) {
+            for _ in 0..8 {
+                pool.install(|| problems(&schedule, [&mut *space]));
+            }
+        }
+        assert_eq!(spaces[0].checksum().unwrap(), spaces[1].checksum().unwrap(), "seed {seed}");
+    }
+}
+
+#[test]
+fn each_of_many_states_runs_only_its_own_systems() {
+    #[derive(Component, Clone, PartialEq)]
+    struct Floor(usize);
+    const FLOORS: usize = 70;
+
+    let mut schedule = Schedule::new();
+    for floor in (0..FLOORS).chain(0..FLOORS) {
+        let count = move |mut tally: ResMut<Tally>| tally.add(floor + 1);
+        schedule = schedule.with(count.in_state(Floor(floor)));
+    }
+    let mut spaces = Vec::from_iter((0..FLOORS).map(|floor| {
+        let mut space = Space::new("tower");
+        space.insert_resource(Floor(floor));
+        space.insert_resource(Tally(0));
+        space
+    }));
+    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    one_thread.install(|| schedule.run(&mut spaces, 0.1).unwrap());
+    spaces.iter_mut().for_each(|space| _ = schedule.run([space], 0.1).unwrap());
+    for (floor, space) in spaces.iter().enumerate() {
+        let mut expected = Tally(0);
+        (0..4).for_each(|_| expected.add(floor + 1));
+        assert_eq!(space.resource::<Tally>().unwrap().0, expected.0);
+    }
+}
+
+/// A step skips its checks in a space that has been idle, until something is done to that space.
+#[test]
+fn a_space_that_has_been_idle_still_hears_of_events_problems_and_parcels() {
+    let count = |mut sparks: EventReader<Spark>, mut tally: ResMut<Tally>| {
+        tally.0 += sparks.read().len() as u64
+    };
+    let schedule = Schedule::new().with(count);
+    let idle = |name| {
+        let mut space = Space::new(name);
+        space.insert_resource(Tally(0));
+        (0..3).for_each(|_| assert!(problems(&schedule, [&mut space]).is_empty()));
+        space
+    };
+    let mut spaces = ["sender", "troubled", "poster", "receiver"].map(idle);
+    spaces[0].send(Spark(1));
+    spaces[1].report(Error::other("trouble"));
+    let traveller = spaces[2].spawn(Heat(0));
+    spaces[2].post(traveller, "receiver").unwrap();
+
+    assert_eq!(problems(&schedule, &mut spaces).len(), 1);
+    assert_eq!(spaces[0].resource::<Tally>().unwrap().0, 1);
+    assert_eq!(spaces[3].len(), 1);
+
+    // A schedule that gains a plug-in installs it in a space that was idle for the schedule as it was.
+    let mut space = idle("late");
+    let plugin = spaces_ecs::Plugin::new("furniture").setup(|space| _ = space.spawn(Heat(0)));
+    schedule.with_plugins([&plugin]).unwrap().run([&mut space], 0.1).unwrap();
+    assert_eq!(space.len(), 1);
 }
