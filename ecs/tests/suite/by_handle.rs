@@ -132,3 +132,13 @@ fn lookups_work_before_and_after_a_space_has_very_many_tables() {
     space.restore(&one_table).unwrap();
     check(&mut space, &handles);
 }
+
+#[test]
+fn a_miss_in_a_large_space_names_the_entity_by_its_path() {
+    let mut space = Space::new("town");
+    let crowd = Vec::from_iter(space.spawn_batch((0..300).map(A)));
+    let message = |space: &Space| space.view::<&B>().get(crowd[0]).unwrap_err().to_string();
+    assert!(message(&space).starts_with("entity #0"));
+    space.set_name(crowd[0], "mayor").unwrap();
+    assert!(message(&space).starts_with("/mayor"));
+}
