@@ -1,4 +1,7 @@
 //! Handles to entities, and the ids of the spaces that they belong to.
+//!
+//! serde cannot pass context to a handle, so a thread-local holds the id of the space whose values are being
+//! serialised. That id is said to be *in scope*.
 
 use std::cell::Cell;
 use std::fmt;
@@ -180,12 +183,13 @@ impl Entity {
         self.generation == 0
     }
 
-    /// A handle that is valid nowhere, but that shows that it once had a target.
+    /// A handle that is valid nowhere, but keeps its index and generation, to show that it once referred to an entity.
     pub(crate) fn severed(self) -> Self {
         Self { space: SpaceId::NONE, ..self }
     }
 
-    /// The whole handle. The first byte is never valid UTF-8, so no untagged enum takes it for text.
+    /// The handle as bytes, including its space. The first byte is never valid UTF-8, so no untagged enum takes it for
+    /// text.
     #[inline]
     pub(crate) fn to_bytes(self) -> [u8; 15] {
         let mut bytes = [0xFF; 15];

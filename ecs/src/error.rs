@@ -140,7 +140,7 @@ pub enum Error {
     #[non_exhaustive]
     Ambiguous { kind: &'static str, name: Box<str> },
 
-    /// A parcel could not be delivered, and stays in its sender's outbox.
+    /// A [`Parcel`](crate::Parcel) could not be delivered to another space, and stays in its sender's outbox.
     #[error("a parcel for the space {to:?} stays in the outbox: {cause}")]
     #[non_exhaustive]
     Undelivered { to: Box<str>, cause: Box<Error> },
@@ -150,9 +150,9 @@ pub enum Error {
     #[non_exhaustive]
     NotCloneable { component: &'static str },
 
-    /// The handles in a value cannot be replaced, or not without losing fields that serde skips. If
-    /// a transfer or a copy returns this error, it has changed nothing. If the error is reported
-    /// instead, the rest of the operation was done.
+    /// The handles in a value cannot be replaced, or not without losing fields that serde skips. If a transfer or a
+    /// copy returns this error, it has changed nothing. If the error is [reported](crate::Space::report) instead of
+    /// returned, the rest of the operation was done.
     #[error("the handles in a {component} cannot be remapped: {cause}")]
     #[non_exhaustive]
     NotRemapped { component: &'static str, cause: Box<str> },
@@ -226,7 +226,7 @@ pub enum Error {
     #[non_exhaustive]
     Cascade { limit: usize },
 
-    /// Problems were reported faster than they were taken.
+    /// Errors were [reported](crate::Space::report) faster than the program collected them, and the excess was dropped.
     #[error("{count} more problems were not kept")]
     #[non_exhaustive]
     TooManyProblems { count: u64 },

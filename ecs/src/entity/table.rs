@@ -1,8 +1,8 @@
 //! Numbers for the handles that a serialised value holds into other spaces.
 //!
-//! serde sees a handle as one `u64`, which has no room for a space. So while a table is in scope, a
-//! handle of another space is added to it, and is written as its position there. Such a number has
-//! the generation 0, which no entity has, so it cannot be taken for a handle of the space in scope.
+//! serde sees a handle as one `u64`, which has no room for a space. So while a `HandleTable` is *in scope*, that is,
+//! set as the thread's current table, a handle of another space is added to it, and is written as its position there.
+//! Such a number has the generation 0, which no entity has, so it cannot be taken for a handle of the space in scope.
 
 use std::cell::RefCell;
 
@@ -18,7 +18,8 @@ thread_local! {
 #[derive(Default)]
 pub(crate) struct HandleTable {
     handles: Vec<Entity>,
-    /// By the parts of a handle, since its own hash leaves out its space.
+    /// Each handle's position in `handles`. The key is the handle's fields, since the `Hash` of `Entity` leaves out the
+    /// space.
     positions: HashMap<(u32, u16, SpaceId), usize>,
     /// If set, a handle of any other space is an *outsider*, and is written as dangling.
     spaces: Option<HashSet<SpaceId>>,
@@ -82,7 +83,8 @@ impl HandleTable {
     }
 
     fn number(&mut self, handle: Entity) -> u64 {
-        // A handle with the generation 0 is of no space. It exists only to keep a key distinct.
+        // A handle with the generation 0 is of no space. It exists only to keep the keys of a map distinct after their
+        // entities are gone.
         let is_outsider = handle.generation != 0
             && self.spaces.as_ref().is_some_and(|all| !all.contains(&handle.space));
         if is_outsider && !self.lists_outsiders {

@@ -6,8 +6,8 @@
 //! the entity is enabled again, the reader's next look compares the entity's ticks with that recorded tick. No tick is
 //! rewritten, so every reader sees every change exactly once.
 //!
-//! A [mark](crate::Space::mark) has no reader to keep notes for. For marks, the storage remembers when each re-enabled
-//! entity was last disabled.
+//! A filter can also compare with a [mark](crate::Space::mark), and then there is no reader to keep such records for.
+//! For marks, the storage remembers when each re-enabled entity was last disabled.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ use crate::entity::Entity;
 use crate::schema::ComponentType;
 use crate::util::label::Label;
 
-/// By the local part of an entity's handle, the tick up to which a reader has seen the entity.
+/// Maps an entity's index and generation ([`Entity::local`]) to the tick up to which a reader has seen the entity.
 type SeenUpTo = BTreeMap<u64, u64>;
 
 /// What one reader has missed. This is simulated state.
@@ -49,8 +49,8 @@ struct Absence {
 #[derive(Default)]
 pub(super) struct Absences {
     missed: Vec<Missed>,
-    /// By entity index. A dead entity's entry is harmless: that absence ended before any tick of the entity that reuses
-    /// the index.
+    /// Each entity's last absence, by entity index. A dead entity's entry is harmless: that absence ended before any
+    /// tick of the entity that reuses the index.
     last: HashMap<u32, Absence>,
     /// The latest `returned` in `last`.
     latest_return: u64,
@@ -132,7 +132,8 @@ impl Storage {
         let mut left = ticks.expect("the entity is disabled").of_row(at.row)[Ticks::ADDED];
 
         let absences = &mut self.extras.get_or_insert_default().absences;
-        // No mark can lie between two absences of which one began as the other ended, so they count as one.
+        // If the entity was disabled again at the tick at which it came back, no mark can lie between the two absences,
+        // so they are merged.
         if let Some(earlier) = absences.last.get(&entity.index)
             && earlier.returned == left
         {
@@ -148,8 +149,8 @@ impl Storage {
         }
     }
 
-    /// Call this after a look by a reader whose filters on the `watched` types pass over disabled entities. `since` is
-    /// the tick of the reader's previous look.
+    /// Call this after a look by a reader whose filters on the `watched` types skip disabled entities. `since` is the
+    /// tick of the reader's previous look.
     #[inline]
     pub(crate) fn note_look(&mut self, reader: &Label, watched: &[ComponentType], since: u64) {
         if self.must_note_looks(watched) {

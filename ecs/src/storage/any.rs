@@ -414,7 +414,7 @@ impl AnyMut<'_> {
         })
     }
 
-    /// Visits each entity handle inside the component, and does to it what `job` says.
+    /// Visits each entity handle inside the component, and applies `job` to it.
     #[inline]
     pub(crate) fn walk(&mut self, job: Job<'_>) -> Result<(), ValueError> {
         // SAFETY: one value of the type, borrowed exclusively.
@@ -514,7 +514,7 @@ impl Table {
     /// Removes and returns the last value of a [list](Self::push_any).
     pub(crate) fn pop_any(&mut self) -> Option<AnyComponent> {
         let (ty, row) = (self.list_type(), self.len().checked_sub(1)?);
-        // SAFETY: the row is initialised, and is no longer counted once it has been read.
+        // SAFETY: the row is initialised, and the table's length now excludes it, so it is not dropped again.
         let value = unsafe {
             self.set_len(row);
             AnyComponent::read(ty, self.cell(self.archetype().columns[0].lane, row))

@@ -45,7 +45,7 @@ impl<T, Update> Batched<T, Update> {
         })
     }
 
-    /// The index, if no update waits.
+    /// The index, unless it is waiting for queued updates to be applied.
     #[inline]
     pub(super) fn current_mut(&mut self) -> Option<&mut T> {
         self.current.get_mut()

@@ -1,7 +1,8 @@
 //! A hash table of entity indices, in which a search usually reads one cache line.
 //!
-//! It holds a 32-bit hash for each entry, its *tag*, and no key: the caller tells whether an entity is the one that
-//! it wants. An entry whose own bucket is full goes to the next one that has room.
+//! It holds a 32-bit hash for each entry, its *tag*, and no key: the caller tells whether an entity is the one that it
+//! wants. An entry whose own bucket is full goes to the next one that has room. A bucket has seven *places* for
+//! entries, and for each place a one-byte *mark* that is made from the entry's tag.
 
 use super::memory::{advise_huge_pages, prefetch};
 use crate::util::bits::Bits;
@@ -15,7 +16,8 @@ const VACANT: u8 = 0;
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
 struct Bucket {
-    /// Seven bits of each entry's tag, below a set bit. A search compares all the marks at once, as one word.
+    /// For each place, seven bits of its entry's tag with the top bit set, or `VACANT`. A search compares all the marks
+    /// at once, as one word.
     marks: [u8; PLACES],
     /// How many entries went on to a later bucket because this one was full. If there are none, a search ends here. A
     /// count that reaches its maximum stays there.
@@ -62,7 +64,8 @@ impl Buckets {
         (tag as usize).wrapping_add(distance) & self.buckets.len().wrapping_sub(1)
     }
 
-    /// The first entity with this tag that is wanted, with the distance of its bucket and its place there.
+    /// Finds the first entity with this tag that passes `is_wanted`. Returns the entity, its bucket's distance from the
+    /// tag's home bucket, and its place in that bucket.
     #[inline(always)]
     fn search(&self, tag: u32, is_wanted: impl Fn(u32) -> bool) -> Option<(u32, usize, usize)> {
         for distance in 0..self.buckets.len() {

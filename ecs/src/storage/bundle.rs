@@ -39,7 +39,7 @@ pub trait Bundle: Parts {}
 
 impl<B: Parts> Bundle for B {}
 
-/// The workings of [`Bundle`].
+/// The implementation of [`Bundle`]. A *part* is one of the bundle's components.
 ///
 /// # Safety
 /// All the trait's items agree on one list of components, and `write`, `put` and `read` run no user code. Only the
@@ -48,8 +48,9 @@ impl<B: Parts> Bundle for B {}
 pub unsafe trait Parts: Sized + Send + 'static {
     const TRACKED: bool;
     const MANAGED: bool;
-    /// Whether any part is sparse, and whether any is not.
+    /// Whether any part is sparse.
     const SPARSE: bool;
+    /// Whether any part is not sparse.
     const DENSE: bool;
     /// Whether any part is a relation, is indexed, or requires others.
     const RULED: bool;
@@ -79,7 +80,8 @@ pub unsafe trait Parts: Sized + Send + 'static {
     /// The columns are the table's. The row is within its capacity, and has no sparse values.
     unsafe fn write(self, columns: Self::Columns, table: &mut Table, row: usize, now: u64);
 
-    /// Writes, and takes out the old values: the sparse ones, and those that `had` contains.
+    /// Writes the values to an existing row, and returns those that they replace: any sparse ones, and the dense ones
+    /// whose types are in `had`, the entity's archetype before the insertion.
     ///
     /// # Safety
     /// The columns are the table's. The row exists, and those values are initialised.

@@ -1,4 +1,5 @@
-//! What a storage works out when a reader first asks for it: indexes of values, and the latest order of each sort.
+//! What a storage works out when a reader first asks for it: indexes of values, and the latest order of each sorted
+//! query.
 //!
 //! None of it is simulated state. It is neither copied nor saved, and dropping any of it changes no result.
 

@@ -35,8 +35,8 @@ impl Storage {
         } else {
             self.slots.copy_from(&source.slots);
         }
-        // The index and the directory are set aside while they disagree with the tables. They are put back to reuse their
-        // memory.
+        // The index of tables and the directory of column addresses are moved out while they disagree with the tables.
+        // They are put back to reuse their memory.
         let (index, directory) = (self.index.take(), self.take_directory());
         (self.last_route, self.tick) = (Route::NONE, source.tick);
         self.copy_extras_from(source, now.get());
@@ -69,8 +69,8 @@ impl Storage {
         self.restore_directory(directory);
     }
 
-    /// Takes another space's id, just before it becomes a copy of that space. Page versions do not cover the id, so the
-    /// whole storage is made to count as changed since every earlier mark.
+    /// Takes another space's id, just before it becomes a copy of that space. Change detection does not cover the id,
+    /// so the whole storage is made to count as changed since every earlier `Space::mark`.
     pub(crate) fn set_space(&mut self, id: SpaceId) {
         self.slots.space = id;
         self.drop_caches();

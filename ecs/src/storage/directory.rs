@@ -5,8 +5,8 @@
 //! it changes no result.
 //!
 //! A table's columns move when it gets a new block of memory. So the tables of a storage grow only through the methods
-//! in this file, and code that replaces a block in another way calls [`Storage::relist`] before any row is counted in
-//! that block. The entries of a table without rows may be out of date, since no slot leads to them.
+//! in this file, and code that replaces a block in another way calls [`Storage::relist`] before the table's length
+//! includes any row of that block. The entries of a table without rows may be out of date, since no slot leads to them.
 #![allow(unsafe_code)]
 
 use std::ptr::{self, NonNull};
@@ -24,8 +24,8 @@ const LEAST_ENTITIES: usize = 256;
 /// A space with more tables than this has no directory. That bounds its size at 8 KB for each component type.
 const MOST_TABLES: usize = 1024;
 
-/// The addresses of a storage's columns. Every table that has rows is listed, and a table of disabled entities is listed
-/// with no columns.
+/// The addresses of a storage's columns. Every table that has rows is *listed* (it has entries here), and a table of
+/// disabled entities is listed with no columns.
 #[derive(Default)]
 pub(super) struct Directory {
     /// A header, and then one *line* of `stride` cells for each type that a listed table has.
@@ -228,7 +228,7 @@ impl Storage {
         None
     }
 
-    /// The table of a listing. It has no bounds check, so that it is compiled away where the table goes unused.
+    /// The table of a listing. There is no bounds check, so that the call is compiled away where the table goes unused.
     ///
     /// # Safety
     /// The listing is from this storage's finder.

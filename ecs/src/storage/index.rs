@@ -83,7 +83,7 @@ pub(super) struct TableIndex {
     /// The positions of the words of `occupied` that are not zero.
     occupied_words: TableSet,
     by_type: Option<Box<ByType>>,
-    /// No table with a lower number than this is retired.
+    /// No table with a lower number than this is retired, that is, empty for so long that its number may be reused.
     pub(super) first_retired: usize,
     /// Whether an empty table may still have memory to free.
     pub(super) has_spare_memory: bool,

@@ -1,7 +1,8 @@
-//! The links that one type of relation makes between living entities, by their indices.
+//! The links that one type of relation makes between living entities, by their indices. A link goes from its *source*,
+//! the entity that has the relation component, to a *target*, an entity that the component refers to.
 //!
-//! The space keeps each target's sources up to date. The opposite direction is worked out when a query first
-//! follows the relation, and is kept up to date only from then on, so a relation that nobody joins does not pay for it.
+//! The space keeps each target's sources up to date. The opposite direction is worked out when a query first follows
+//! the relation, and is kept up to date only from then on, so a relation that no query follows does not pay for it.
 
 use std::sync::{LazyLock, OnceLock};
 
@@ -96,7 +97,7 @@ fn apply_all(all: &mut Sources, updates: &[Update]) {
         let mut sets = [IndexSet::empty(); BATCH];
         for (set, update) in sets.iter_mut().zip(updates) {
             *set = all.get(&update.target).unwrap_or(IndexSet::empty());
-            // A set may straddle two cache lines. The look-up has asked for the first.
+            // A set may straddle two cache lines. The look-up has loaded the first, so prefetch the second.
             prefetch(std::ptr::from_ref(*set).wrapping_add(1).cast::<u8>().wrapping_sub(1));
         }
         sets.iter().take(updates.len()).for_each(|set| set.prefetch_members());
@@ -117,8 +118,8 @@ impl Clone for Links {
     }
 }
 
-/// The links of each type of relation that a space has had, sorted by the type's rank. A snapshot shares each type's
-/// links until either side changes them.
+/// The links of each type of relation that a space has had, sorted by `ComponentType::rank`. A snapshot shares each
+/// type's links until either side changes them.
 pub(crate) type AllLinks = Vec<(ComponentType, CopyOnWrite<Links>)>;
 
 impl Links {
@@ -153,7 +154,8 @@ impl Links {
         }
     }
 
-    /// Makes the next updates wait for a batch. Call it before a source's relation is replaced.
+    /// Makes the next updates go into the queue, to be applied as a batch. Call it before a source's relation is
+    /// replaced.
     #[inline]
     pub(crate) fn begin_batch(&mut self) {
         self.sources.queue(apply_all);
@@ -242,7 +244,7 @@ impl<'s> Graph<'s> {
         self.lowest.get(source as usize).copied().unwrap_or(NOBODY)
     }
 
-    /// The same for all sources, by entity index. The slice may end before the last entity.
+    /// The lowest target of every source, by entity index. The slice may end before the last entity.
     #[inline(always)]
     pub(crate) fn lowest_targets(self) -> &'s [u32] {
         self.lowest
@@ -251,7 +253,7 @@ impl<'s> Graph<'s> {
     /// All but the lowest target of a source, if it has several.
     #[inline(always)]
     pub(crate) fn other_targets(self, source: u32) -> Option<&'s IndexSet> {
-        /// Most relations have no such source, so the hashing is kept out of a join's loop.
+        /// Most relations have no such source, so the hashing is kept out of the query's inner loop.
         #[cold]
         #[inline(never)]
         fn look_up(others: &HashMap<u32, IndexSet>, source: u32) -> Option<&IndexSet> {

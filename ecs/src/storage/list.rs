@@ -1,7 +1,7 @@
 //! A *list* is a table of one column whose rows belong to no entity: a resource, or a queue of events.
 //!
-//! Because a list is a table, it is copied, remapped, hashed and saved by the same code as
-//! components. No query reaches a list, so its ticks never have a floor (see the `ticks` module).
+//! Because a list is a table, it is copied, remapped, hashed and saved by the same code as components. No query reaches
+//! a list, so it never has a *floor*, the single tick that records a write to a whole column (see the `ticks` module).
 #![allow(unsafe_code)]
 
 use super::table::Table;
@@ -54,8 +54,8 @@ impl Table {
         Some(value)
     }
 
-    /// Adds the heap memory behind a list's first value to a prefetch trail, if the value's type
-    /// supports that.
+    /// Adds the heap memory behind a list's first value to `trail`, a list of cache lines to prefetch, if the value's
+    /// type supports that.
     pub(crate) fn lay_trail_behind_first(&self, trail: &mut Trail) {
         if let [column] = &*self.archetype().columns
             && self.len() > 0
@@ -79,7 +79,7 @@ impl Table {
         }
     }
 
-    /// Like [`Self::stamp_first`], in a space whose tick may have gone back.
+    /// Like [`Self::stamp_first`], in a space whose tick may have gone back, as it does in a restore.
     pub(crate) fn restamp_first(&mut self, now: u64) {
         self.spans.iter_mut().for_each(|span| *span.latest.get_mut() = 0);
         self.stamp_first(now);

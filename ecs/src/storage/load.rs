@@ -1,7 +1,7 @@
 //! Builds a storage from the parts of a save, none of which is trusted.
 //!
-//! The slots and the rows disagree until loading is finished, so the storage is not exposed before
-//! then.
+//! A *slot* maps an entity index to the entity's table and row. The slots and the rows disagree until loading is
+//! finished, so the storage is not exposed before then.
 
 use super::slots::{Location, Slot, Slots};
 use super::store::Storage;

@@ -1,10 +1,12 @@
 //! When parents and the targets of relations last lost their tracked components.
 //!
-//! A join that looks for changes must notice that an entity has ceased to match, since the join then leads to another
-//! entity. A component that was gained has a tick in its row. One that was removed has no row, so its tick is kept here.
+//! A *loss* is the removal of such a component. A *join* is a query term, such as `Up` or `Via`, that reads the
+//! components of an ancestor or of a relation's target. A join that looks for changes must notice when that entity
+//! ceases to match, since the join then leads to another entity. A component that was gained has a tick in its row. One
+//! that was removed has no row, so its tick is kept here.
 //!
-//! The losses that some system has yet to see are simulated state. The earlier ones only serve marks, so they are not
-//! copied, hashed or saved.
+//! The losses that some system has yet to see are simulated state. Earlier losses matter only to filters that compare
+//! with a mark (see `Space::mark`), so they are not copied, hashed or saved.
 
 use ahash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
@@ -41,8 +43,8 @@ pub(crate) struct Loss {
 pub(super) struct Losses {
     /// In ascending order of ticks.
     log: Vec<Loss>,
-    /// The tick of the latest loss, by entity index and type. A dead entity's entry is harmless: every link to the
-    /// entity that reuses the index is at least as recent.
+    /// The tick of the latest loss, by entity index and type. A dead entity's entry is harmless: any link to the next
+    /// entity with this index is made at that tick or later, and so counts as a change anyway.
     latest: HashMap<(u32, TypeKey), u64>,
     /// The length of the log after it was last compacted.
     compacted_len: usize,
@@ -110,7 +112,7 @@ impl Storage {
         sorted_and_distinct(losses.lasting_after(tick, &self.slots))
     }
 
-    /// Replaces the record with these losses, which are in ascending order of ticks.
+    /// Replaces the log with these losses, which are in ascending order of ticks.
     #[inline]
     pub(crate) fn set_losses(&mut self, log: &[Loss]) {
         if !log.is_empty() {

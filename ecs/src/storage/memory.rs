@@ -24,8 +24,8 @@ pub(super) struct Block {
     pub(super) archetype: &'static Archetype,
     start: NonNull<u8>,
     capacity: usize,
-    /// The archetype that the block was allocated for. Its rows are at least as large and as aligned as those of
-    /// `archetype`.
+    /// The archetype that the block was allocated for. That archetype's rows are at least as large and as aligned as
+    /// those of `archetype`.
     made_for: &'static Archetype,
 }
 
@@ -68,8 +68,8 @@ impl Block {
         (room / 2..=room).contains(&other.row_size) && other.align <= self.made_for.align
     }
 
-    /// Becomes a block of an archetype that it [suits](Self::suits), and that has only more components
-    /// or only fewer. The first `rows` rows of the lanes that both have are kept.
+    /// Becomes a block of an archetype that it [suits](Self::suits), and whose components are a superset or a subset of
+    /// the current ones. The first `rows` rows of the lanes that both have are kept.
     pub(super) fn convert(&mut self, to: &'static Archetype, rows: usize) {
         assert!(self.suits(to) && rows <= self.capacity);
         let lanes = self.archetype.shared_lanes(to);
@@ -132,7 +132,7 @@ impl Drop for Block {
 #[derive(Default)]
 pub(crate) struct SystemCell<T>(UnsafeCell<T>);
 
-// SAFETY: it is written through `pointer` only by a system that has it to itself.
+// SAFETY: it is written through `pointer` only by a system that has exclusive access to it.
 unsafe impl<T: Send + Sync> Sync for SystemCell<T> {}
 
 impl<T> SystemCell<T> {
@@ -173,8 +173,8 @@ pub(super) fn set_poisoned(start: *const u8, size: usize, poisoned: bool) {
     let _ = (start, size, poisoned);
 }
 
-/// Asks Linux to back a large allocation with huge pages. Page faults are most of the cost of filling fresh
-/// memory, and a huge page saves 511 of 512.
+/// Asks Linux to back a large allocation with huge pages. Page faults are most of the cost of filling fresh memory, and
+/// a huge page saves 511 of every 512 faults.
 #[inline]
 pub(super) fn advise_huge_pages(start: *mut u8, size: usize) {
     #[cfg(target_os = "linux")]

@@ -1,15 +1,16 @@
 //! Where a space keeps its entities: slots that find them, and tables that hold their components.
 //!
-//! Other layers read through `&Storage` and `&Table`, and change things only through the operations
-//! of [`Storage`]. Whatever user code panics, those keep this true:
+//! Other layers read through `&Storage` and `&Table`, and change things only through the operations of [`Storage`].
+//! Those operations keep the following invariants, even if user code panics:
 //!
-//! - Each living slot names a row that holds its index, and each row has such a slot.
-//! - A row that is counted is whole, and no value is dropped twice.
-//! - Every change to a row, a value or a slot is noted in its `record`, if it has one.
-//! - A table's number changes hands only as `retire` describes, the same way in every run.
+//! - The slot of each living entity points to a row that holds the entity's index, and each row has such a slot.
+//! - Every row below a table's length is fully initialised, and no value is dropped twice.
+//! - Every change to a row, a value or a slot is noted in the change record of the column, table or slot list
+//!   concerned, if one has been created. A change record says which pages of 256 rows were written: see `record`.
+//! - A table's number is reused for another archetype only as `retire` describes, and the same way in every run.
 //!
-//! This layer calls no hooks and sends no events. `tree` defines the components of the hierarchy, so
-//! that any error can name an entity by its path, but keeping them in step is the job of the space.
+//! This layer calls no hooks and sends no events. `tree` defines the components of the hierarchy, so that any error can
+//! name an entity by its path, but keeping parents and children consistent is the job of the space.
 
 mod absence;
 mod any;

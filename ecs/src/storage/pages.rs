@@ -1,5 +1,6 @@
-//! The [records of changes](super::record) that a storage keeps, and what they say about its
-//! tables.
+//! The [records of changes](super::record) that a storage keeps, and what they say about its tables. A record divides
+//! rows into *pages* of 256. A write makes its page *dirty*, and a dirty page is given a new *version* when the space
+//! is next copied or hashed.
 //!
 //! A table has one record of the rows that were added, removed or moved, and one record for each
 //! column. When a row gets a different entity, that is noted only in the record of rows, and counts
@@ -296,7 +297,7 @@ impl Storage {
         self.extras.as_ref().and_then(|extras| extras.branch).unwrap_or(self.slots.space)
     }
 
-    /// The version clock's reading at the last restore or load, or 0. The tick of an earlier mark
+    /// The version clock's reading at the last restore or load, or 0. The tick of a `Space::mark` from before then
     /// cannot be used, since a replay issues the same ticks for other writes.
     #[inline]
     pub(crate) fn rewound(&self) -> u64 {

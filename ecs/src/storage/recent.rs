@@ -1,4 +1,4 @@
-//! Which rows of a tracked column were added or changed since a *look*: a system's last run, or a mark.
+//! Which rows of a tracked column were added or changed since a *look*: a system's last run, or a `Space::mark`.
 //!
 //! The answer comes from the rows' own ticks, and the [record of changes](super::record) only says which pages need not
 //! be read. The exception is a mark from before a restore: ticks have gone back since then, so the record alone
@@ -22,8 +22,8 @@ pub(crate) enum CatchUp {
     Reader(usize),
     /// What happened to the entities that were disabled at a mark.
     Mark,
-    /// Every page that has changed since a mark from before a restore. The look's tick is then the mark's clock with
-    /// its bits flipped, which no tick exceeds.
+    /// Every page that has changed since a mark from before a restore. The look's tick is then the mark's reading of
+    /// the version clock (see `record`) with its bits flipped, which no tick exceeds.
     Rewound,
 }
 
@@ -36,7 +36,7 @@ pub struct Since<'s> {
 }
 
 impl<'s> Since<'s> {
-    /// The look of a mark that was made at this tick and this reading of the clock.
+    /// The look of a mark that was made at this tick and this reading of the version clock.
     #[inline]
     pub(crate) fn mark(storage: &'s Storage, tick: u64, clock: u64) -> Self {
         // The default mark is before everything, in any branch of the space's history.

@@ -1,4 +1,4 @@
-//! The record of changes to one list: a column, the rows of a table, or the slots of a space.
+//! The record of changes to one *list*, which here means a column, the rows of a table, or the entity slots of a space.
 //!
 //! The list is divided into *pages* of 256 rows. A write makes its page *dirty*, and the next time
 //! that lists are compared, each dirty page is given a new *version*. A copy keeps the version of
@@ -10,12 +10,11 @@
 //! |---|---|
 //! | A restore | Which pages have another version than the snapshot's? |
 //! | A checksum | Which pages have no hash for their version yet? |
-//! | A change filter | Which pages may hold a row with a later tick than my last look? |
-//! | A mark from before a restore | Which pages have got their version since I was made? |
+//! | A change filter | Which pages may hold a row with a later tick than the system's last run? |
+//! | A `Space::mark` from before a restore | Which pages have got their version since the mark was made? |
 //!
-//! Pages form *groups* of 64, each with a summary entry, so that a reader skips 16,384 unchanged
-//! rows in one comparison. A record is a cache: it may report too much, and no simulated result
-//! depends on it.
+//! Pages form *groups* of 64, each with a summary entry, so that a reader skips 16,384 unchanged rows in one
+//! comparison. A record is only an optimisation: it may report too much, and no simulated result depends on it.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -26,7 +25,7 @@ pub(crate) const PAGE: usize = 256;
 /// How many pages a group has.
 const GROUP: usize = 64;
 
-/// The version of a page that has been written since versions were last issued.
+/// The version that stands for "dirty": the page has been written since versions were last issued.
 const DIRTY: u64 = 0;
 /// The version of a page that has never held anything, and of every page beyond the end of a
 /// record.

@@ -1,4 +1,8 @@
 //! Making one table a copy of another, at a cost proportional to their differences.
+//!
+//! Rows are compared in *pages* of 256, and two pages with the same *version* hold the same values (see the `record`
+//! module). A *lane* is one of a table's arrays: of values, ticks or entity indices. A column's *floor* is a single
+//! tick that records a write to all its rows (see the `ticks` module).
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -27,8 +31,7 @@ impl Table {
         let len = source.len();
         if len > 0 {
             self.reserve(len);
-            // SAFETY: the layouts are the same, there is room, and every lane is written before the
-            // rows are counted.
+            // SAFETY: the layouts are the same, there is room, and every lane is written before the length is set.
             unsafe {
                 source
                     .archetype()
@@ -95,7 +98,8 @@ impl Table {
         for column in &source.archetype().columns {
             mine.of_column(column).follow(theirs.of_column(column), now);
             if column.ty.descriptor().derived {
-                // The column's values have been reset, so mirrors must see it as changed.
+                // The column's values have been reset, so code that keeps its own copy of them must see the column as
+                // changed.
                 mine.of_column(column).touch_everywhere(0);
             }
         }

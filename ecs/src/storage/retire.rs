@@ -24,9 +24,8 @@ const FREE_STEPS: u64 = 64;
 /// retire them early. This is for spaces that create tables without taking steps.
 const CENSUS: usize = 1024;
 
-/// The ticks at which retirement periods ended. Only their order among other ticks may matter, not
-/// the distance between them, since a renderer's marks advance the tick in one run and not in its
-/// replay.
+/// The ticks at which retirement periods ended. Only their order among other ticks may matter, not the distance between
+/// them, since `Space::mark` advances the tick, and a renderer may call it in one run and not in that run's replay.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Aging {
     /// An empty table is retired if its rows last changed no later than this tick.

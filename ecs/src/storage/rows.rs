@@ -1,6 +1,10 @@
 //! Operations on one entity: borrowing a component, adding and removing components, despawning and transferring.
 //!
-//! Each operation first does all that can panic, and runs user code only once slots and rows agree.
+//! Each operation first does all that can panic, and runs user code only once the entities' slots and the tables' rows
+//! are consistent again.
+//!
+//! A table keeps its dense data in *lanes*: arrays with one element per row, for values, ticks and entity indices. A
+//! *track* is a column's position among the table's tracked columns.
 #![allow(unsafe_code)]
 
 use std::any::type_name;
@@ -255,7 +259,7 @@ impl Storage {
         if let Some((value, drop)) =
             column.and_then(|column| column.evict(at.row)).zip(ty.descriptor().drop)
         {
-            // SAFETY: an initialised value of the type, which is no longer counted.
+            // SAFETY: an initialised value of the type, which is now marked as absent from its column.
             unsafe { drop(ty.descriptor(), value, 1) };
         }
     }
@@ -302,7 +306,8 @@ impl Storage {
         }
     }
 
-    /// The row is moved to the end first, so that the table is whole when a `Drop` runs.
+    /// Removes a row and drops its values. The row is swapped to the end first, so that the table is consistent when a
+    /// `Drop` runs.
     #[inline(never)]
     fn drop_row(&mut self, at: Location) {
         let table = &mut self.tables[at.table];
@@ -358,8 +363,8 @@ impl Storage {
             std::hint::cold_path();
             sparse.give_row(at.row, &mut target.sparse, row, Some(to.tick));
         }
-        // SAFETY: the row exists, and a table of the same layout has room for it. Its values are
-        // moved: counted there and forgotten here.
+        // SAFETY: the row exists, and a table of the same layout has room for it. Its values are moved: the target
+        // table takes ownership, and the source forgets them.
         let entity = unsafe {
             for &lane in &source.archetype().lanes {
                 copy_value(source.cell(lane, at.row), target.cell(lane, row), lane.size);
@@ -407,7 +412,7 @@ impl Storage {
             target.index_lane().add(row).write(index);
             source.set_len(last);
             target.set_len(row + 1);
-            // If the row was the last, both indices are the same, and the second call has the last word.
+            // If the row was the last, both indices are the same, and the second call overwrites the first.
             self.slots.relocate(filler, at);
             self.slots.relocate(index, Location { table: to, row });
         }

@@ -1,7 +1,8 @@
 //! Finds an entity's row from its handle, and issues handles.
 //!
-//! A slot is alive, free or used up. Free slots form a stack threaded through their `row`. A slot
-//! whose generation runs out is never used again, so that no old handle comes back to life.
+//! Each entity index has a *slot*, which holds the entity's generation, table and row. A slot is alive, free or used
+//! up. Free slots form a stack threaded through their `row`. A slot whose generation runs out is never used again, so
+//! that no old handle comes back to life.
 
 use std::convert::Infallible;
 use std::ops::Range;
@@ -54,7 +55,7 @@ impl SlotsByIndex<'_> {
     }
 }
 
-/// Walks ahead through the handles that [`Slots::issue`] will give, while the slots stay as they are.
+/// A cursor over the handles that [`Slots::issue`] will give next. It is valid only while the slots do not change.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Preview {
     last_reused: Option<u32>,
@@ -94,7 +95,8 @@ impl Slots {
 
     #[inline(always)]
     pub(crate) fn find(&self, entity: Entity) -> Option<Location> {
-        // A fork's handle can carry the generation that a free slot has yet to issue.
+        // A matching generation is not enough: a handle from a fork of this space can carry the generation that a free
+        // slot has yet to issue.
         self.guess(entity).filter(|at| at.table != usize::from(Self::NO_TABLE))
     }
 

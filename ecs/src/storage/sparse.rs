@@ -1,9 +1,11 @@
 //! The sparse components of a table: those that only some of its rows have.
 //!
-//! A sparse column is divided into pages of 64 rows, each a quarter of a page of its record of
-//! changes. Each page has a bit per row, and memory that is allocated when one of its rows first
-//! gets a value. A row's value and ticks are initialised if and only if its bit is set. Between
+//! A sparse column is divided into pages of 64 rows. Each page has a bit per row, and memory that is allocated when one
+//! of its rows first gets a value. A row's value and ticks are initialised if and only if its bit is set. Between
 //! operations, no bit is set at or beyond the table's length.
+//!
+//! A column may also have a change record (see the `record` module), which notes the rows that were written. That
+//! record's pages are larger, with 256 rows each.
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
@@ -44,7 +46,7 @@ pub struct SparseColumn {
     /// Where in a page the ticks begin, if the type is tracked.
     ticks_offset: Option<usize>,
     page_layout: Layout,
-    /// A tick that none of the rows' ticks exceeds.
+    /// An upper bound on the ticks of all rows.
     pub(super) latest: AtomicU64,
 }
 
@@ -130,7 +132,7 @@ impl SparseColumn {
         found.filter(|&word| word < words.end)
     }
 
-    /// Replaces the bits of a page that exists.
+    /// Replaces the presence bits of a page, which must exist.
     #[inline(always)]
     fn set_present(&mut self, word: usize, present: u64) {
         let before = std::mem::replace(&mut self.pages[word].present, present);
@@ -296,8 +298,8 @@ impl SparseColumn {
     #[inline(always)]
     pub(super) unsafe fn put<T: Component>(&mut self, row: usize, value: T, now: u64) -> Option<T> {
         let bit = 1 << (row % WORD);
-        // A page that has a value is allocated and counts as occupied. So unless the type is tracked, only the
-        // record of changes may need more than a bit and a count.
+        // A page that has a value is allocated and counts as occupied. So if the type is not tracked and there is no
+        // change record to update, it is enough to write the value, set its bit and increase `len`.
         if !T::TRACKED
             && self.record.as_mut().is_none()
             && let Some(page) = self.pages.get_mut(row / WORD)
@@ -471,7 +473,8 @@ impl SparseColumn {
                 let mine = self.record().expect("it has versions");
                 mine.follow(theirs, now);
                 if self.ty.descriptor().derived {
-                    // The column's values have been reset, so mirrors must see it as changed.
+                    // The column's values have been reset, so code that keeps its own copy of them must see the column
+                    // as changed.
                     mine.touch_everywhere(0);
                 }
             }
@@ -500,8 +503,9 @@ pub(super) struct SparseColumns {
     positions: IdMap,
     /// Whether there may be a column that is missing from the index of tables.
     pub(super) unindexed: bool,
-    /// Whether any of the types is tracked, and whether any may have a handle inside.
+    /// Whether any of the types is tracked.
     pub(super) tracked: bool,
+    /// Whether any of the types may contain an entity handle.
     pub(super) holds_entities: bool,
     /// The [bits](Archetype::bit) of all the types.
     pub(super) signature: u64,

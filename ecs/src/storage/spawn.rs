@@ -1,7 +1,8 @@
 //! Making new rows: from bundles, from originals to clone, or from another row.
 //!
-//! A row's values are written beyond the table's length first. Only when it is whole does it get a
-//! slot and count as an entity, so a `Clone` that panics leaks values but exposes no half-made row.
+//! A row's values are written beyond the table's length first. Only when it is fully initialised does it get a slot and
+//! count as an entity, so a `Clone` that panics leaks values but exposes no half-made row. A *lane* is one of a table's
+//! arrays: of values, ticks or entity indices.
 #![allow(unsafe_code)]
 
 use std::borrow::Borrow;
@@ -63,7 +64,7 @@ impl Storage {
                 if room >= ROWS_TO_PREFETCH {
                     B::prefetch(columns, new.end);
                 }
-                // SAFETY: `take` holds the count to the room, whatever the iterator claims.
+                // SAFETY: `take` limits the writes to `room` rows, whatever the iterator's size hint says.
                 unsafe { bundle.write(columns, new.table, new.end, now) };
                 new.end += 1;
             };
@@ -116,7 +117,7 @@ impl Storage {
             let (columns, start) = (B::columns(table), table.len());
             let mut end = start;
             std::iter::once(first).chain(bundles.by_ref().take(room - 1)).for_each(|bundle| {
-                // SAFETY: `take` holds the count to the room, whatever the iterator claims.
+                // SAFETY: `take` limits the writes to `room` rows, whatever the iterator's size hint says.
                 unsafe { bundle.write(columns, table, end, now) };
                 end += 1;
             });
@@ -131,7 +132,7 @@ impl Storage {
                 let column = table.sparse_column_mut(original.ty());
                 for row in start..end {
                     assert!(!column.has(row), "the originals differ in type");
-                    // SAFETY: a vacant cell of the original's type, counted once it is written.
+                    // SAFETY: a vacant cell of the original's type, marked as present only once it is written.
                     unsafe {
                         original.fill(column.reserve(row), 1);
                         column.admit(row, [now; 2]);
@@ -206,8 +207,9 @@ impl Storage {
         unsafe { self.spawn_moved(&columns, 1) };
     }
 
-    /// Spawns `count` entities with the values that it takes out of some lists, and with the defaults of some other
-    /// types. Panics unless the types differ, each list has `count` values, and those defaults exist.
+    /// Spawns `count` entities with the values that it takes out of some lists (tables of one column), and with the
+    /// defaults of some other types. Panics unless the types differ, each list has `count` values, and those defaults
+    /// exist.
     #[cfg(feature = "replicate")]
     pub(crate) fn spawn_lists(
         &mut self,

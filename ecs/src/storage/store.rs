@@ -1,7 +1,8 @@
 //! One space's slots and tables, and ways to look into them.
 //!
-//! Each living slot names a row that holds its index, and each row has such a slot. No two tables have
-//! the same archetype. A table's number is its place in the order of every query.
+//! A *slot* maps an entity index to a table and a row. Each living entity's slot points to a row that holds the
+//! entity's index, and each row has such a slot. No two tables have the same archetype. A table's number is its place
+//! in the order of every query.
 
 use std::any::TypeId;
 use std::ops::Range;
@@ -32,7 +33,7 @@ pub struct Storage {
     pub(super) tables: Tables,
     /// The tick that changes are stamped with now. It starts at 1, since 0 means "never".
     pub(super) tick: u64,
-    /// The index exists exactly when there are more than 64 tables.
+    /// The index by which queries find their tables. It exists exactly when there are more than 64 tables.
     pub(super) index: Option<Box<TableIndex>>,
     pub(super) slots: Slots,
     /// The last answer of [`Self::route`], kept because operations come in runs of the same kind.
@@ -78,8 +79,8 @@ pub(crate) struct Scan<'s> {
 
 impl<'s> Scan<'s> {
     /// The next table of `storage`, which must be the storage that began the scan. It skips tables whose signatures
-    /// lack any of the `needed` bits. Where there are many tables, it also skips those ruled out by `ask_index`, which
-    /// should call [`Storage::indexed_tables`].
+    /// (masks with a bit for each of their types) lack any of the `needed` bits. Where there are many tables, it also
+    /// skips those ruled out by `ask_index`, which should call [`Storage::indexed_tables`].
     #[inline(always)]
     pub(crate) fn next(
         &mut self,
@@ -181,13 +182,14 @@ impl Storage {
         self.tables.note_writes(types);
     }
 
-    /// Adds to a prefetch trail the list of tables, and the other memory that a check for changes reads.
+    /// Adds to `trail`, a list of cache lines to prefetch, the list of tables and the other memory that a check for
+    /// changes reads.
     pub(crate) fn lay_trail(&self, trail: &mut Trail) {
         trail.add(self.tables());
         self.extras.as_ref().into_iter().for_each(|extras| trail.add(extras));
     }
 
-    /// Advances the tick for a new mark, and returns the mark's tick.
+    /// Advances the tick for a new `Space::mark`, and returns the mark's tick.
     #[inline]
     pub(crate) fn mark(&mut self) -> u64 {
         self.tables.note_mark(self.tick);
@@ -195,7 +197,7 @@ impl Storage {
     }
 
     /// Whether rows, or values of the types whose bits `types` returns, may have changed since the mark with this tick
-    /// and this reading of the clock.
+    /// and this reading of the version clock (see the `record` module).
     #[inline]
     pub(crate) fn changed_since(&self, tick: u64, clock: u64, types: impl FnOnce() -> u64) -> bool {
         self.tables.changed_since(tick, types) || self.is_rewound_after(clock)
@@ -284,7 +286,8 @@ impl Storage {
         self.tables.get_mut(table).map(|table| table.lend(ty, rows, written)).unwrap_or_default()
     }
 
-    /// Makes the pages of some rows of a column dirty, and records no tick.
+    /// Notes in a column's change record that some rows were written, so that copies and checksums read them again. It
+    /// writes no change tick.
     #[inline]
     pub(crate) fn touch(&self, table: usize, ty: ComponentType, rows: Range<usize>) {
         if let Some(record) = self.tables.get(table).and_then(|table| table.record_of(ty)) {

@@ -236,7 +236,7 @@ impl<'a> Filling<'a> {
         unsafe { self.table.set_len(self.rows.end) };
         for Part { ty, ticks, .. } in std::mem::take(&mut self.parts) {
             for (row, ticks) in self.rows.clone().zip(ticks.unwrap_or_default()) {
-                // SAFETY: the value is written, and a new row had no bit.
+                // SAFETY: the value is written, and the sparse column does not yet mark this new row as having a value.
                 unsafe { self.table.sparse_column_mut(ty).admit(row, ticks) };
             }
         }

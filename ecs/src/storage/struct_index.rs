@@ -1,4 +1,5 @@
-//! The index of values for a type that is defined while the program runs, and so has no `Hash` or `Eq`.
+//! The index from component values to the entities that have them, for a type that is defined while the program runs,
+//! and so has no `Hash` or `Eq`.
 //!
 //! It keeps a key for each different value: the value's fields one after another, with no padding and no pointers.
 
@@ -38,7 +39,7 @@ fn write_key(value: &Value, key: &mut Vec<u8>) {
             key.extend(number.to_le_bytes());
         }
         Value::Text(text) | Value::BigInt(text) => {
-            // UTF-8 has no such byte.
+            // 0xff never occurs in UTF-8, so it can delimit the text.
             key.push(0xff);
             key.extend(text.bytes());
             key.push(0xff);
@@ -91,7 +92,7 @@ impl AnyIndex for StructIndex {
     }
 
     fn mend(&mut self, from: &Storage, to: &Storage, stretches: &[(usize, Range<usize>)]) {
-        // All removals come first, since an entity may have moved from one stretch to another.
+        // All removals come first, since an entity may have moved from one range of rows to another.
         type Change = fn(&mut StructIndex, &Storage, u32, &Table, usize);
         for (storage, change) in [(from, Self::remove as Change), (to, Self::add)] {
             for (number, rows) in stretches {

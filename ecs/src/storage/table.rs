@@ -1,14 +1,14 @@
 //! The rows of one archetype in one space.
 //!
-//! The values of the archetype's types, their ticks and the entities' indices are *lanes* of one block
-//! of memory. Sparse components are in columns of their own beside it.
+//! The values of the archetype's types, their ticks and the entities' indices are *lanes*, arrays with one element per
+//! row, in one block of memory. Sparse components are in columns of their own beside it.
 //!
-//! Every lane is initialised for rows below `len`, and for no others. A row is built beyond `len`
-//! and counted only when whole; it is uncounted before it is dropped. So a panic may leak values,
-//! but never exposes half a row or drops twice.
+//! Every lane is initialised for rows below `len`, and for no others. A row is built beyond `len` and is *counted*
+//! (included in `len`) only once it is fully initialised; `len` is reduced before a row is dropped. So a panic may leak
+//! values, but never exposes half a row or drops twice.
 //!
-//! Systems write values and ticks through `&Table`. While they do, the schedule lets nobody else
-//! near those columns, which is what makes the safe readers here sound.
+//! Systems write values and ticks through `&Table`. While they do, the schedule lets no other system access those
+//! columns, which is what makes the safe readers here sound.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -43,7 +43,7 @@ pub struct Table {
     /// not part of the simulated state.
     pub(super) replaced: u64,
     pub(super) pages: OnceBox<Pages>,
-    /// One span of ticks for each tracked component of the archetype.
+    /// Bounds on the ticks of each tracked component of the archetype.
     pub(super) spans: Box<[TickSpan]>,
 }
 
@@ -226,8 +226,8 @@ impl Table {
         prefetch(self.block.lane(0));
     }
 
-    /// Adds the table's memory to `trail`, a list of cache lines to prefetch before the next step:
-    /// the tick spans and, if there are rows, the first `most` bytes of the block.
+    /// Adds the table's memory to `trail`, a list of cache lines to prefetch before the next step: the `spans` and, if
+    /// there are rows, the first `most` bytes of the block.
     pub(crate) fn lay_trail(&self, most: usize, trail: &mut Trail) {
         trail.add(&*self.spans);
         if self.len > 0 {
@@ -392,9 +392,9 @@ impl Table {
         self.len == 0 && source.block.suits(self.archetype())
     }
 
-    /// Takes the block of a table that has only more components, or only fewer, and leaves `source`
-    /// empty. The first `rows` rows of the lanes that both tables have are kept, but not counted in
-    /// `len`. Nothing is dropped.
+    /// Takes the block of a table whose components are a superset or a subset of this table's, and leaves `source`
+    /// empty. The first `rows` rows of the lanes that both tables have are kept, but not counted in `len`. Nothing is
+    /// dropped.
     pub(super) fn take_block(&mut self, source: &mut Self, rows: usize) {
         assert!(self.len == 0);
         let empty = Block::empty(source.archetype());

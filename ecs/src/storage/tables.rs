@@ -1,5 +1,5 @@
-//! The list of a storage's tables, with the top level of the record of changes: two words that
-//! summarise the changes in the whole space.
+//! The list of a storage's tables, with two words that summarise the changes in the whole space. They tell quickly
+//! whether anything has changed since a *mark*, a moment that `Space::mark` recorded.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU64;
@@ -17,7 +17,8 @@ pub(crate) struct Tables {
     list: Vec<Table>,
     /// The [bits](crate::schema::Archetype::bit) of the tracked types that were written since the latest mark.
     written: AtomicU64,
-    /// The tick of the first mark that followed all the changes that `written` no longer shows.
+    /// The tick of the last mark that found changes in `written` and cleared it. For any earlier mark, something may
+    /// have changed.
     quiet_from: u64,
 }
 

@@ -30,9 +30,9 @@ pub(super) struct TickSpan {
 #[derive(Clone, Copy)]
 pub struct Ticks<'t> {
     latest: &'t AtomicU64,
-    /// The column's floor, and below it the lanes of added and changed ticks. A sparse type has
-    /// neither.
+    /// The column's floor. A sparse type has none.
     floor: Option<&'t AtomicU64>,
+    /// The lanes of added and changed ticks. Both are null for a sparse type.
     lanes: [*mut u64; 2],
     len: usize,
     sparse: Option<&'t SparseColumn>,

@@ -111,8 +111,9 @@ impl Storage {
         Subject { entity, path: self.find(entity).and_then(|_| self.shown_path(entity.index)) }
     }
 
-    /// Like `subject`, for a living entity of this table. Only a managed table holds names, so there is usually no search
-    /// for a path. It reads no row, because a failed lookup would then wait for one more cache miss.
+    /// Like `subject`, for a living entity of this table. Only a table with a library-managed component can hold names,
+    /// so there is usually no search for a path. It reads no row, because a failed lookup would then wait for one more
+    /// cache miss.
     #[inline(always)]
     pub(crate) fn subject_in(&self, table: &Table, entity: Entity) -> Subject {
         let path = if table.archetype().managed { self.shown_path(entity.index) } else { None };

@@ -1,8 +1,9 @@
-//! The entities that have each value of an indexed component.
+//! The entities that have each value of an indexed component. An entity with a value is a *holder* of that value, and
+//! the *lowest* holder is the one with the lowest entity index. A value's *tag* is its 32-bit hash.
 //!
-//! An index is built from the tables at the first look-up. From then on the space reports each value that comes or
-//! goes, which is possible because an indexed type is never lent out mutably. An index that cannot be kept in step is
-//! dropped, and the next look-up builds it again.
+//! An index is built from the tables at the first look-up. From then on the space reports each value that is added or
+//! removed, which is possible because an indexed type is never lent out mutably. An index that cannot be kept up to
+//! date is dropped, and the next look-up builds it again.
 
 use std::any::Any;
 use std::hash::Hash;
@@ -47,7 +48,7 @@ pub(crate) struct Holders<T> {
     hasher: RandomState,
     /// The lowest holder of each value, under the value's tag.
     lowest: Buckets,
-    /// The remaining holders of each value that has several, by the lowest.
+    /// The remaining holders of each value that has several, keyed by the value's lowest holder.
     others: HashMap<u32, IndexSet>,
     ty: PhantomData<fn(&T)>,
 }
@@ -84,7 +85,7 @@ impl<T: Component + Hash + Eq> Holders<T> {
         holders
     }
 
-    /// Adds an entity under the value that it has in `storage`, whose tag this is.
+    /// Adds an entity under the value that it has in `storage`. `tag` is that value's tag.
     #[inline]
     fn add(&mut self, storage: &Storage, holder: u32, tag: u32) {
         let has_same_value = |other| value_of::<T>(storage, other) == value_of(storage, holder);
@@ -127,13 +128,14 @@ impl<T: Component + Hash + Eq> Holders<T> {
         }
     }
 
-    /// Applies a batch of updates. The losses come first, so that every holder that a gain is compared with has the
-    /// value under which it is listed.
+    /// Applies a batch of updates. Removals are applied first. An addition compares its value with those of listed
+    /// holders, so each listed holder must by then really have the value under which it is listed.
     #[inline(never)]
     fn apply(&mut self, storage: &Storage, updates: &[Update]) {
         updates.iter().for_each(|update| self.lowest.prefetch(update.tag));
         let mut gains = SmallVec::<[Update; BATCH]>::new();
-        // A bit for the low bits of each index in `gains`, which saves most searches of that list.
+        // A Bloom filter of the holders in `gains`, keyed by the low bits of their indices. It saves most searches of
+        // that list.
         let mut gainers = [0_u64; 16];
         for &update in updates {
             let Update { holder, tag, is_gain } = update;
@@ -152,15 +154,15 @@ impl<T: Component + Hash + Eq> Holders<T> {
         gains.iter().for_each(|gain| self.add(storage, gain.holder, gain.tag));
     }
 
-    /// The lowest holder of a value in the storage that this is the index of.
+    /// The lowest holder of a value. `storage` must be the storage that this index describes.
     #[inline(always)]
     pub(crate) fn lowest(&self, storage: &Storage, value: &T) -> Option<u32> {
         let tag = tag_of(&self.hasher, value);
         self.lowest.find(tag, |holder| value_of(storage, holder) == Some(value))
     }
 
-    /// Calls `found` with the lowest holder of each value. A look-up waits for a bucket, a slot and a value in turn, so
-    /// each of these is prefetched for a whole group of look-ups before any is needed.
+    /// Calls `found` with the lowest holder of each value. A look-up has a cache miss for the hash bucket, the entity's
+    /// slot and the value in turn, so each of these is prefetched for a whole group of look-ups before any is needed.
     #[inline]
     pub(crate) fn lowest_of_each(
         &self,
@@ -251,13 +253,16 @@ fn holding<T: Component>(table: &Table, row: usize) -> Option<(&T, u32)> {
 
 /// A [`ValueIndex`] of any type.
 pub(super) trait AnyIndex: Send + Sync {
-    /// Adds a row's value, if it has one. `holder` is the row's entity index, which would be a cache miss to read.
+    /// Adds a row's value, if it has one. `holder` is the row's entity index, which is passed because reading it from
+    /// the table would be a cache miss.
     fn add(&mut self, storage: &Storage, holder: u32, table: &Table, row: usize);
     /// Removes a row's value, if it has one.
     fn remove(&mut self, storage: &Storage, holder: u32, table: &Table, row: usize);
-    /// Moves a row from its value to the `new` one, which the row must have before the index is next used.
+    /// Lists a row's entity under `new` instead of its current value. The caller must write `new` to the row before the
+    /// index is next used.
     fn replace(&mut self, storage: &Storage, holder: u32, table: &Table, row: usize, new: &dyn Any);
-    /// Becomes the index of `to`, which differs from `from` only in these stretches of rows.
+    /// Turns this index of `from` into the index of `to`. The two storages differ only in `stretches`, each of which is
+    /// a table number and a range of rows.
     fn mend(&mut self, from: &Storage, to: &Storage, stretches: &[(usize, Range<usize>)]);
     /// The index with every update applied. For a Rust type, that is its [`Holders`].
     fn for_reading(&self, storage: &Storage) -> &dyn Any;
@@ -341,7 +346,7 @@ fn differing<'s, T: Component + Eq>(
     stretches.iter().filter_map(in_stretch).flatten()
 }
 
-/// The indexes of a storage. It is a linked list so that systems which run side by side can each add to it.
+/// The indexes of a storage. It is a linked list so that systems which run in parallel can each add to it.
 pub(super) struct IndexList {
     ty: ComponentType,
     index: OnceLock<Box<dyn AnyIndex>>,
@@ -393,7 +398,7 @@ impl Storage {
         self.existing_caches()?.indexes.as_ref()
     }
 
-    /// Whether any value has ever been looked up here, so that an index may need to hear of changes.
+    /// Whether any value has ever been looked up here, so that an index may need to be told of changes.
     #[inline(always)]
     pub(crate) fn has_value_indexes(&self) -> bool {
         self.index_list().is_some()
@@ -404,20 +409,21 @@ impl Storage {
         self.index_list().into_iter().flat_map(IndexList::built).map(|(ty, _)| ty)
     }
 
-    /// Whether there is an index that must hear of rows that come to a table, or leave it.
+    /// Whether there is an index that must be told when a row joins or leaves this table.
     #[inline(always)]
     pub(crate) fn indexes_values_in(&self, table: &Table) -> bool {
         self.has_value_indexes() && self.indexed_types().any(|ty| table.holds(ty))
     }
 
-    /// Calls `change` on each index that has been built. The user's `Hash` or `Eq` may panic in the middle of
-    /// an operation that must not stop, so a panic only drops that index. The next look-up then meets it again.
+    /// Calls `change` on each index that has been built. The user's `Hash` or `Eq` may panic in the middle of an
+    /// operation that must not stop, so a panic only drops that index. The next look-up rebuilds the index, and any
+    /// panic then reaches its caller.
     #[inline]
     fn change_indexes(&mut self, change: impl Fn(&Self, ComponentType, &mut dyn AnyIndex)) {
         let Some(caches) = self.extras.as_mut().and_then(|extras| extras.caches.as_mut()) else {
             return;
         };
-        // The list is set aside, so that the storage can be read while it is written.
+        // The list is moved out, so that the storage can be read while the indexes are written.
         let mut list = std::mem::take(&mut caches.indexes);
         let mut next = list.as_mut();
         while let Some(entry) = next {
@@ -479,7 +485,7 @@ impl Storage {
         });
     }
 
-    /// Makes the indexes those of `source`, just before the storage becomes a copy of it.
+    /// Updates the indexes to describe `source`, just before the storage becomes a copy of it.
     pub(super) fn mend_value_indexes(&mut self, source: &Self) {
         self.change_indexes(|storage, ty, index| {
             index.mend(storage, source, &storage.rows_that_may_differ(source, |other| other == ty));

@@ -1,6 +1,8 @@
 //! Inserting, removing and despawning for all rows of a table at once, column by column.
 //!
 //! When the rows move to an empty table, that table takes over their allocation if it can, so little is copied.
+//!
+//! A *lane* is one of a table's arrays: of values, ticks or entity indices.
 #![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -36,7 +38,7 @@ impl Storage {
         let (columns, rows) = (B::columns(target), target.len()..target.len() + count);
         let (mut panic, mut cloned) = (HeldPanic::default(), false);
         panic.catch(|| {
-            // SAFETY: there is room. The rows are not counted yet, so a panic only leaks the clones.
+            // SAFETY: there is room. The rows are still beyond the table's length, so a panic only leaks the clones.
             rows.clone().for_each(|row| unsafe { bundle.clone().write(columns, target, row, 0) });
             cloned = true;
         });
