@@ -1,8 +1,8 @@
 //! Tells a component type when an entity is given one, through `#[component(__on_insert = function)]`.
 //!
-//! Unlike a hook, the function belongs to the type, so it is called in every space and needs no setting up. Swept
-//! colliders use it to note where their first path starts. It is not called for a clone, a transfer, a fork, a restore
-//! or a load. The type must be neither sparse nor indexed.
+//! Unlike a hook, the function belongs to the type, so it is called in every space and needs no setting up. For
+//! example, colliders with continuous collision detection use it to record their starting position. It is not called
+//! for a clone, a transfer, a fork, a restore or a load. The type must be neither sparse nor indexed.
 
 use super::state::Space;
 use crate::component::Component;
@@ -30,7 +30,7 @@ type OnInsert = fn(&mut Space, Entity, Arrival) -> bool;
 pub(crate) struct Awaited(Vec<(Entity, ComponentType)>);
 
 impl<T: Component> Description<T> {
-    /// Only derived code calls this.
+    /// Sets the type's function. Only code that `#[derive(Component)]` generates calls this.
     pub fn on_insert(mut self, function: OnInsert) -> Self {
         self.0.on_insert = Some(Box::new(function));
         self
@@ -71,7 +71,7 @@ impl Space {
     fn await_end_of_system(&mut self, entity: Entity, ty: ComponentType) {
         let extras = self.extras.get_or_insert_default();
         let Awaited(awaited) = &mut **extras.awaited.get_or_insert_default();
-        // If no system ever runs in the space, nothing else empties the list.
+        // The list is emptied when a system ends, so in a space where no system runs it must be kept from growing.
         if awaited.len() > 2 * self.storage.len() {
             awaited.retain(|&(other, _)| self.storage.find(other).is_some());
         }
@@ -81,7 +81,7 @@ impl Space {
     /// Runs an exclusive system, or a system's commands, and then the functions that wait for that to end.
     #[inline(always)]
     pub(crate) fn as_one_system(&mut self, run: impl FnOnce(&mut Self)) {
-        // Whatever waits already was inserted outside any system.
+        // Any entries that are already waiting were added outside any system, so they get no second call.
         self.take_awaited();
         run(self);
         if let Some(awaited) = self.take_awaited() {
@@ -93,7 +93,8 @@ impl Space {
 
     #[inline(always)]
     fn take_awaited(&mut self) -> Option<Box<Awaited>> {
-        // Most systems find nothing here, and then do not write to the extras.
+        // After most systems nothing is waiting. Checking through `&` first avoids a mutable borrow of the extras,
+        // which would make the next step repeat its checks (see `idle`).
         self.extras.as_ref()?.awaited.as_ref()?;
         self.extras().awaited.take()
     }

@@ -88,7 +88,7 @@ impl Space {
         count
     }
 
-    /// Whether a table may have a parent, or the target of a relation.
+    /// Whether a table may contain an entity that has children or is the target of a relation.
     fn may_have_targets_in(&self, table: usize) -> bool {
         let table = &self.storage.tables()[table];
         table.archetype().managed
@@ -154,7 +154,7 @@ impl Space {
             extras.simulated.names.clear();
             extras.simulated.relations = Default::default();
         }
-        // A reload would otherwise give the scenes new entities.
+        // Forget the spawned scenes, or a reload of their files would spawn entities into the cleared space.
         #[cfg(feature = "prefab")]
         self.remove_resource::<super::Scenes>();
         self.storage.clear();
@@ -172,7 +172,8 @@ impl Space {
                 .any(|channel| matches!(channel.topic, Removals(ty) if test(ty)))
     }
 
-    /// What passes a filter. A table is listed whole if all its rows pass and `may_be_whole` agrees.
+    /// Lists the entities that pass a filter. A table is listed as a unit if all its rows pass and `may_be_whole`
+    /// returns true for it.
     fn passing<F: QueryFilter>(&self, may_be_whole: impl Fn(&Table) -> bool) -> Passing {
         const { assert!(!F::BY_TICKS, "whole tables cannot be chosen by `Added` or `Changed`") };
         let mut passing = Passing::default();
@@ -191,7 +192,8 @@ impl Space {
     }
 }
 
-/// The entities that pass a filter: as the numbers of whole tables, and the others one by one.
+/// The entities that pass a filter. `whole` has the numbers of the tables that are handled as units, and `singly` has
+/// the remaining entities.
 #[derive(Default)]
 struct Passing {
     whole: Vec<usize>,

@@ -22,7 +22,7 @@ use parking_lot::RwLock;
 
 /// The most events that one channel keeps.
 const LIMIT: usize = 1 << 20;
-/// This many waiting events, or this many bytes of them, are worth a warning if nobody is reading.
+/// The number of waiting events, and their size in bytes, at either of which a warning is given if nobody is reading.
 const BACKLOG: (usize, usize) = (1 << 16, 16 << 20);
 
 /// The event that an entity has lost a tracked component.

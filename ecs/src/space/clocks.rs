@@ -1,7 +1,8 @@
 //! The clocks of fixed rates, and swapping them with the space's own.
 //!
-//! While a rate takes a step, its clock replaces the resource [`Time`], and the replaced clocks
-//! wait on a stack. Code that copies the space meanwhile must use [`Space::frame_time`].
+//! A *rate* is a fixed timestep at which some systems run. An *inner schedule* is one that a system of another schedule
+//! runs. While either takes a step, its clock replaces the resource [`Time`], and the replaced clocks wait on a stack.
+//! Code that copies the space meanwhile must use [`Space::frame_time`].
 
 use serde::{Deserialize, Serialize};
 

@@ -62,8 +62,8 @@ pub(crate) struct Entry {
 /// almost nothing to copy or hash.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Known {
-    /// Spaces with the same version are equal. The version is `None` for a space that could change
-    /// without a mutable borrow.
+    /// Two spaces with the same version have equal state. The version is `None` for a space that could change without a
+    /// mutable borrow.
     pub version: OnceLock<Option<u64>>,
     pub checksum: OnceLock<u64>,
 }

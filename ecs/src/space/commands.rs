@@ -142,8 +142,8 @@ impl CommandBuffer {
     }
 }
 
-/// Returns a test of whether inserting this bundle in a space does more than store it, because of
-/// rules or hooks.
+/// Returns a test of whether inserting this bundle in a space does more than store it. That is so if a type in it is a
+/// relation, is indexed or requires others (`RULED`), or may have a hook.
 #[inline]
 fn has_rules_or_hooks<B: Bundle>(_: &B) -> impl FnOnce(&Space) -> bool + use<B> {
     |space| B::RULED || space.may_have_hooks_for::<B>()
@@ -223,7 +223,8 @@ impl fmt::Debug for Commands<'_> {
     }
 }
 
-/// The commands that one run of a system has queued, and the handles that were promised to it.
+/// The commands that one run of a system has queued, and the *promised* handles: those that `Commands::spawn` has
+/// returned for entities that do not exist yet.
 #[derive(Default)]
 pub struct Pending {
     buffer: CommandBuffer,

@@ -1,4 +1,7 @@
 //! Each reader's *cursor*: the tick at which a system or another reader last looked for changes in a space.
+//!
+//! A *tick* is a value of the counter with which a space timestamps writes. A reader is identified by its *label*, or
+//! name.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -7,7 +10,7 @@ use crate::storage::prefetch;
 use crate::util::label::Label;
 use crate::util::snug::insert_snugly;
 
-/// The cursors of one space, in the order of [`Label::find_in`].
+/// The cursors of one space, sorted by the hashes of their labels for [`Label::find_in`].
 ///
 /// Every run of a system with a change filter reads and writes its cursor. So the cursors are kept apart from their
 /// labels, four to a cache line.
@@ -17,8 +20,8 @@ pub(crate) struct Cursors {
     labels: Vec<Label>,
 }
 
-/// The tick is atomic so that a system's run can be recorded through `&Space`. Only that system's thread uses it
-/// meanwhile.
+/// One reader's cursor. The tick is atomic so that a system's run can be recorded through `&Space`. While the system
+/// runs, no other thread uses its cursor.
 pub(crate) struct Cursor {
     label_hash: u64,
     tick: AtomicU64,
@@ -43,7 +46,7 @@ impl Clone for Cursor {
 }
 
 impl Cursors {
-    /// A reader's cursor, if it has one. `hint` is where that cursor was last found, in any space.
+    /// A reader's cursor, if it has one. `hint` is the position at which that cursor was last found, in any space.
     ///
     /// The cursor at `hint` is recognised by the 64-bit hash of its label alone. Saves already rely on such hashes to
     /// tell schedules apart.
@@ -59,8 +62,8 @@ impl Cursors {
     /// Finds a cursor that is not at the position `hint`, and sets `hint` to where it is or would be.
     #[inline(never)]
     fn search(&self, reader: &Label, hint: &AtomicUsize) -> Option<&Cursor> {
-        // A system that waits for a resource has no cursor, and is looked for in each step. The cursors on both sides
-        // of the hint can show that there is none.
+        // A system that is skipped for lack of a resource has no cursor, but is looked up in each step. The list is
+        // sorted, so if the reader's hash lies between those on either side of the hint, no search is needed.
         if let Some((earlier, later)) = self.cursors.split_at_checked(hint.load(Relaxed))
             && earlier.last().is_none_or(|cursor| cursor.label_hash < reader.hash())
             && later.first().is_none_or(|cursor| cursor.label_hash > reader.hash())
@@ -107,7 +110,7 @@ impl Cursors {
         self.labels.iter().zip(self.cursors.iter().map(Cursor::tick))
     }
 
-    /// The memory that a step reads, for a prefetch trail.
+    /// The memory that a step reads, so that it can be prefetched.
     pub(crate) fn as_slice(&self) -> &[Cursor] {
         &self.cursors
     }

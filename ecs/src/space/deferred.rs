@@ -65,9 +65,8 @@ impl<W> Deferred<W> {
     #[inline]
     pub(crate) fn consume_next(&mut self, world: Option<&mut W>) {
         self.len = self.len.checked_sub(1).expect("there is a closure");
-        // SAFETY: a whole record begins at `next`, and `next` moves past it before it is consumed.
-        // Emptying the vector leaves its bytes in place, and nothing can push while `self` is
-        // borrowed.
+        // SAFETY: a fully written record begins at `next`, and `next` moves past it before it is consumed. Emptying the
+        // vector leaves its bytes in place, and nothing can push while `self` is borrowed.
         unsafe {
             let record = self.bytes.as_ptr().add(self.next);
             let header = record.cast::<Header<W>>().read_unaligned();

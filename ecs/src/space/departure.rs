@@ -16,8 +16,8 @@ pub(crate) struct Selection {
     pub entities: Vec<Entity>,
     /// Maps an entity's index to its position in `entities`.
     positions: HashMap<u32, u32>,
-    /// Whether no selected entity has a tracked or managed component, or is the target of a
-    /// relation.
+    /// Whether no selected entity has a tracked component or one that the space manages (`Parent`, `Children`, `Name`),
+    /// or is the target of a relation.
     pub plain: bool,
     /// Whether any selected entity may have a component that holds handles.
     pub holds_entities: bool,
@@ -76,8 +76,8 @@ impl Selection {
 }
 
 impl Space {
-    /// Calls hooks, and removes `leaving` from the tree, the names and the relations. `leaving`
-    /// must include all its descendants, and the caller must then remove every one of them from
+    /// Calls hooks, and removes the entities in `leaving` from the hierarchy and from the indexes of names and
+    /// relations. `leaving` must include all their descendants, and the caller must then remove every one of them from
     /// storage.
     pub(crate) fn prepare_departure(
         &mut self,
@@ -128,7 +128,7 @@ impl Space {
         }
     }
 
-    /// Despawns `doomed`, which includes all their descendants, even if a drop panics.
+    /// Despawns the entities in `doomed`, even if a drop panics. The list must include all their descendants.
     pub(crate) fn destroy(&mut self, doomed: &[Entity], dies: impl Fn(Entity) -> bool) {
         self.prepare_departure(doomed, dies, Cause::Despawn);
         let mut panic = HeldPanic::default();

@@ -35,8 +35,8 @@ pub(crate) struct Entered {
     /// cycle.
     pub is_postponed: bool,
     pub succession: Succession,
-    /// The schedule that owns the record. The pointer dangles once that schedule is dropped, and
-    /// after a load.
+    /// The schedule that owns the record. The pointer can no longer be upgraded once that schedule is dropped, or after
+    /// a load.
     pub owner: Weak<()>,
 }
 
@@ -73,7 +73,7 @@ pub(crate) struct SeenState {
 /// A value of a state. It never changes, so forks share it.
 #[derive(Clone)]
 pub(crate) enum StateCopy {
-    /// A list of one value, like a resource.
+    /// A one-row table that holds the value, which is how resources are stored too.
     List(Arc<Table>),
     /// For a type that cannot be copied: an equal value that was passed to a system's condition,
     /// and its hash if it can be hashed.
@@ -88,7 +88,8 @@ impl StateCopy {
         }
     }
 
-    /// A hash of the value, with its handles taken relative to the space in scope.
+    /// A hash of the value. Handles in it are hashed relative to the space that is being hashed, so that the space's id
+    /// does not affect the result.
     pub(super) fn hash(&self) -> Result<Option<u64>, Error> {
         match self {
             Self::List(list) => hash_list(list).map(Some),
@@ -109,14 +110,14 @@ impl StateCopy {
     }
 }
 
-/// Hashes a list of one value.
+/// Hashes the value in a one-row table.
 fn hash_list(list: &Table) -> Result<u64, Error> {
     let (mut hash, scratch) = (0, &mut Canonical::default());
     list.hash_values(list.list_type(), 0..1, scratch, |_, hashes| hash = hashes[0])?;
     Ok(hash)
 }
 
-/// Copies a list of one value by `Clone`, or else through serde, since a state need not be `Clone`.
+/// Copies a one-row table by `Clone`, or else through serde, since a state need not be `Clone`.
 fn copy_list(list: &Table) -> Option<Table> {
     let ty = list.list_type();
     if ty.descriptor().derived {

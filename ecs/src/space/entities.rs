@@ -12,7 +12,7 @@ use crate::schema::{Archetype, ComponentType};
 use crate::storage::{AnyComponent, Bundle, Children, Location, Name, Parent, Slots};
 use crate::util::unwind::HeldPanic;
 
-/// The handles of a batch, in its order. Ignoring them costs nothing.
+/// An iterator over the handles of a spawned batch, in the batch's order. Ignoring it costs nothing.
 pub struct Spawned<'s> {
     slots: Option<&'s Slots>,
     rows: slice::Iter<'s, u32>,
@@ -237,7 +237,8 @@ impl Space {
                 .is_some_and(|relations| relations.dependents(entity).next().is_some())
     }
 
-    /// False if it is certain that no hook would be called for an entity's death, or of the end of a relation to it.
+    /// False if it is certain that despawning an entity would call no hook, either for its own components or for a
+    /// relation that points at it.
     #[inline]
     pub(super) fn may_have_hooks_for_death_of(&self, entity: Entity) -> bool {
         if self.hooks().is_empty() {

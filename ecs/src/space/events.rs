@@ -116,8 +116,8 @@ impl Space {
         unmade.map(|(topic, _)| implied_channel(subscriptions, topic)).collect()
     }
 
-    /// Takes an entity's relations out of the index and tells the readers of removals. Call it just before
-    /// the entity loses the tracked types for which `loses` holds.
+    /// Takes an entity's relations out of the index of relations, and notifies the readers of removals. Call it just
+    /// before the entity loses the tracked types for which `loses` holds.
     #[inline]
     pub(crate) fn record_removal(
         &mut self,

@@ -1,4 +1,4 @@
-//! Hooks, and the queue of work that hooks and aimed events defer.
+//! Hooks, and the queue of work that hooks and observers defer.
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
@@ -204,8 +204,8 @@ impl Space {
         }
     }
 
-    /// Does the work that hooks and aimed events have queued, unless a caller further up is already doing
-    /// so. Every public operation that can queue work ends with this.
+    /// Does the work that hooks and observers have queued, unless a caller further up is already doing so. Every public
+    /// operation that can queue work ends with this.
     #[inline]
     pub(crate) fn run_deferred(&mut self) {
         if self.has_deferred_work() {

@@ -1,9 +1,10 @@
-//! Lets a step pass over the extras of a space in which they have nothing to do.
+//! Lets a step skip its checks of a space's `Extras` (events, hooks and other optional state) when they would find
+//! nothing.
 //!
-//! Around each step, a schedule checks that its plug-ins and readers are in the space, and looks for events, problems
-//! and parcels. That reads several cache lines behind two pointers, and can cost more than the systems of a tiny space.
-//! So the space remembers for which schedule it has passed those checks. Any mutable use of the extras forgets that,
-//! so no operation can fail to.
+//! Around each step, a schedule checks that its plug-ins and readers are registered in the space, and looks for events,
+//! reported errors and parcels to deliver. That reads several cache lines behind two pointers, and can cost more than
+//! the systems of a tiny space. So the space remembers the *plan* (one version of one schedule) for which it has passed
+//! those checks. `DerefMut` clears that note, so no operation can change the extras and leave the note in place.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU64;
@@ -27,8 +28,8 @@ impl Default for PlanId {
     }
 }
 
-/// A space's extras, with the plan for which they are *idle*: the plan's plug-ins are installed, its readers have
-/// joined, and there is no event, problem or parcel to deal with.
+/// A space's extras, with the plan for which they are *idle*: the plan's plug-ins are installed, its readers of events
+/// and changes are registered, and there is no event, reported error or parcel to deal with.
 pub(crate) struct ExtrasBox {
     extras: Box<Extras>,
     idle_for: PlanId,
@@ -40,7 +41,8 @@ impl ExtrasBox {
         self.idle_for == plan
     }
 
-    /// Call this once a plan's plug-ins are installed and all its readers have joined.
+    /// Marks the extras as idle for `plan`, unless they hold something to deal with. Call this only once the plan's
+    /// plug-ins are installed and all its readers are registered.
     #[inline]
     pub(crate) fn note_ready_for(&mut self, plan: PlanId) {
         let Extras { problems, simulated, .. } = &*self.extras;

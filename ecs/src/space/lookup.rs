@@ -9,10 +9,10 @@ use crate::entity::Entity;
 use crate::storage::{Holders, Storage};
 
 /// Finds the entities that have a given value of a component marked `#[component(indexed)]`, in time proportional to
-/// the number found. Take one as a system's parameter, where it clashes with no other, or get one from
+/// the number found. Take one as a system's parameter, where it conflicts with no other parameter, or get one from
 /// [`Space::lookup`].
 ///
-/// It is never out of date, because an indexed component changes by `insert` and not through `&mut`. Like a name, it
+/// It is never out of date, because an indexed component changes by `insert` and not through `&mut`. Unlike a query, it
 /// also finds disabled entities. The first look-up in a space, or in a new fork or load, builds the index.
 ///
 /// ```

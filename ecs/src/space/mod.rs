@@ -5,7 +5,7 @@
 //! names in step. Every public operation that can queue work ends with `Space::run_deferred`, which does
 //! what hooks and observers have queued.
 //!
-//! What only some spaces use is behind one pointer, so that the others do not pay for it.
+//! The state that only some spaces use is in `Extras`, behind one pointer, so that the other spaces do not pay for it.
 
 mod arrivals;
 mod bulk;

@@ -66,7 +66,7 @@ impl Space {
         Some(names.into_iter().rev().flat_map(|name| ["/", name]).collect())
     }
 
-    /// The entity that a key names now, if any does. A relative key starts at the top.
+    /// The entity that a key (a parsed path) names now, if any does. A relative key starts at the top of the space.
     #[inline]
     pub fn resolve(&self, key: &Key) -> Option<Entity> {
         self.follow(None, key)

@@ -54,9 +54,9 @@ impl<E> DerefMut for Aimed<E> {
 impl Space {
     /// Calls `observer` whenever an `E` is [emitted](Self::emit) at an entity that has a `T`.
     ///
-    /// Observers run in the order in which they were added. Events that they emit wait their turn.
-    /// A fork shares them, and they stay through a restore or a load. An observer's error is
-    /// [reported](Self::report), and the event goes on.
+    /// Observers run in the order in which they were added. Events that they emit are queued behind the current one. A
+    /// fork shares the observers, and they stay through a restore or a load. An observer's error is
+    /// [reported](Self::report), and the event still reaches the other observers.
     ///
     /// ```
     /// # use spaces_ecs::prelude::*;

@@ -1,9 +1,10 @@
-//! The parcels that a space has posted, and that have not been delivered.
+//! The parcels that a space has posted, and that have not been delivered. A *parcel* is a group of entities on its way
+//! to another space, and its *address* is that space's name.
 //!
-//! A separate parcel needs a private space, which costs far more than moving one entity. So all
-//! parcels to one address share a *sack*, from which they are delivered one by one. This is not
-//! observable: the first time that a fork, a checksum or a save reads the outbox, the sacks are
-//! split into separate letters.
+//! A separate parcel needs a private space to hold its entities, which costs far more than moving one entity. So all
+//! parcels to one address share a *sack*, from which they are delivered one by one. This is not observable: the first
+//! time that a fork, a checksum or a save reads the outbox, the sacks are split into *letters*, which hold one parcel
+//! each.
 
 use std::ops::Range;
 use std::sync::OnceLock;

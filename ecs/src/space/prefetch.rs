@@ -27,8 +27,8 @@ const TRAIL_STEPS: u64 = 64;
 /// misses can overlap, so the pages of this many spaces are touched together.
 const GROUP: usize = 8;
 
-/// How many pairs of cache lines are prefetched per system. More would fill the processor's queue
-/// of outstanding loads and stall.
+/// How many pairs of cache lines are prefetched for each system that runs. More would fill the processor's queue of
+/// outstanding loads and stall.
 const PAIRS_A_TURN: usize = 5;
 
 /// What remains to be prefetched of the next space.
@@ -41,8 +41,8 @@ pub(crate) struct Ahead<'a> {
 }
 
 impl<'a> Ahead<'a> {
-    /// Prefetches the lists of tables of a batch. `rest` holds the spaces that come after the
-    /// batch.
+    /// Prefetches the list of tables of each space in a *batch*, a group of spaces that are stepped together. `rest`
+    /// holds the spaces that come after the batch.
     #[inline]
     pub(crate) fn of_batch(batch: &[&mut Space], rest: &'a [&mut Space]) -> Self {
         batch.iter().chain(rest.first()).for_each(|space| space.storage.prefetch_tables());

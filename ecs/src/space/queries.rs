@@ -1,4 +1,4 @@
-//! Queries straight on a space, where Rust's own borrows grant the access.
+//! Queries made directly on a space, outside any system. The borrow of the space guarantees that their access is safe.
 
 use super::state::Space;
 use crate::component::Component;
@@ -68,9 +68,9 @@ impl Space {
         Tick { clock: clock(), tick: self.storage.mark() }
     }
 
-    /// False if no row has come, gone or moved since a mark, and no component of these tracked types has been added,
-    /// written or removed. It may also be true when nothing has changed. It reads no table, so code that mirrors many
-    /// spaces can cheaply skip the unchanged ones.
+    /// Returns false only if, since a [mark](Self::mark), no row has been added, removed or moved, and no component of
+    /// these tracked types has been added, written or removed. It may return true when nothing has changed. It reads no
+    /// table, so code that mirrors many spaces can cheaply skip the unchanged ones.
     ///
     /// ```
     /// # use spaces_ecs::{ComponentType, prelude::*};

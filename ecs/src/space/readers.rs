@@ -20,7 +20,7 @@ use crate::util::label::Label;
 /// A channel that has been idle throughout one period of this many steps is closed.
 const CLOSE_STEPS: u64 = 64;
 
-/// The systems of one schedule whose progress a space keeps under their labels.
+/// The systems of one schedule that read events or changes. A space keeps their read positions under their labels.
 #[derive(Clone, Default)]
 pub(crate) struct ReaderList {
     pub readers: Vec<Listed>,
@@ -40,7 +40,7 @@ pub(crate) struct Listed {
 /// What tells whether two systems with one label are meant to be the same.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Identity {
-    /// The user chose the label, and so says that they are the same.
+    /// The user chose the label, so systems that share it are meant to be the same.
     Labelled,
     /// A function, or a closure that captures nothing: all values of its type are alike.
     Type(TypeId),
@@ -66,8 +66,8 @@ pub(crate) struct Subscription {
     /// A bit for each reader that has never been able to run here, or has been forgotten since. The
     /// vector is empty once there is no such reader.
     absent: Vec<u64>,
-    /// A label that a later schedule has used for what may be another system. If this schedule runs
-    /// again, the two are taking turns and so are taking each other's events.
+    /// A label that a later schedule has used for what may be another system. If this schedule runs again, both systems
+    /// are in use with one read position, so each consumes the other's events. That is then reported.
     contested: Option<Label>,
 }
 
@@ -87,7 +87,8 @@ impl Subscription {
     }
 }
 
-/// The readers that events wait for even where there is no channel, with what each reads.
+/// Each reader that has joined, paired with each topic that it reads. Events must be kept for these readers even if the
+/// topic has no channel yet.
 pub(crate) fn standing(all: &[Subscription]) -> impl Iterator<Item = (Topic, &Label)> {
     all.iter().flat_map(|subscription| {
         let readers = subscription.list.readers.iter().enumerate();
@@ -172,8 +173,8 @@ impl Space {
             .position(|known| Arc::ptr_eq(&known.list, list))
     }
 
-    /// The [bits](Topic::bit) of the topics that may have events here, or that have a reader in a schedule's list which
-    /// has yet to join. A reader of any other topic finds no event, and needs nothing done for it.
+    /// The [bits](Topic::bit) of the topics that may have events here, or that are read by a member of `list` that has
+    /// not joined yet. A reader of any other topic would find no event, so its channel need not be prepared.
     #[inline]
     pub(crate) fn busy_topics(&mut self, list: &Arc<ReaderList>) -> u64 {
         let Some(position) = self.subscription(list) else { return u64::MAX };

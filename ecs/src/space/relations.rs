@@ -1,15 +1,17 @@
-//! Relations: components whose targets know their sources.
+//! Relations: components that point from their entity (the *source*) to other entities (the *targets*), and can be
+//! looked up in both directions.
 //!
-//! A relation keeps its targets in its own value. Beside the tables is an index from each target to its
-//! sources, in ascending order, so it follows from the components alone and no save holds it.
+//! A relation keeps its targets in its own value. Beside the tables is an index from each target to its sources, in
+//! ascending order. The index can be rebuilt from the components alone, so it is not saved.
 //!
 //! The index has exactly the handles in relations that lead to living entities. Any other handle is taken out of its
 //! relation by deferred work, and so before the outermost operation returns. In a list of commands, that work is put
 //! off until the first command that could observe it, so that despawning many targets visits each relation only once.
 //!
-//! A relation is removed when it has *lost* a target and has none left. A dangling handle is no loss: it only says that
-//! there is no target yet. So a transfer marks the targets that a relation loses with *severed* handles, which count as
-//! a loss, instead of dangling ones.
+//! A relation is removed when it has *lost* a target and has none left. `Entity::DANGLING` does not count as a loss: it
+//! only says that there is no target yet. So when a transfer separates a source from a target, it replaces that handle
+//! with a *severed* handle, which also refers to no entity but does count as a loss. To *prune* a relation is to take
+//! the handles of its lost targets out of its value.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -30,12 +32,12 @@ use crate::storage::{
 use crate::util::unwind::HeldPanic;
 use crate::value::Value;
 
-/// A relation that has a handle which leads nowhere.
+/// A relation that holds a handle which refers to no living entity.
 #[derive(Clone, Copy)]
 struct Stale {
     ty: ComponentType,
     source: Entity,
-    /// The target that has gone, or `None` if the relation was given such handles.
+    /// The target that has gone, or `None` if the relation already held such handles when it was inserted.
     target: Option<Entity>,
 }
 
@@ -49,7 +51,7 @@ pub(crate) struct Relations {
     version: OnceLock<u64>,
 }
 
-/// One entry of an index, by the indices of two entities.
+/// One entry of the index of relations. The source and the target are given by their entity indices.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Link {
     pub target: u32,
@@ -98,12 +100,12 @@ impl Relations {
         if has_bonds { *self.version.get_or_init(|| NewVersion::default().get()) } else { 0 }
     }
 
-    /// Whether some relations have handles that are yet to be taken out.
+    /// Whether some relations are waiting to be pruned.
     pub(crate) fn is_pruning(&self) -> bool {
         !self.stale.is_empty()
     }
 
-    /// The types of relation that either has an index for.
+    /// The relation types that `self` or `other` has an index for.
     pub(crate) fn types_with(&self, other: &Self) -> Vec<ComponentType> {
         let mut types =
             Vec::from_iter(self.indexes.iter().chain(&other.indexes).map(|(ty, _)| *ty));
@@ -140,8 +142,8 @@ impl Relations {
             .map(|&(ty, _)| ty)
     }
 
-    /// Whether a table may have a source or a target in it. This looks at its rows or at the targets, whichever
-    /// are fewer.
+    /// Whether a table may contain a source or a target. This scans the table's rows or the targets, whichever are
+    /// fewer.
     pub(super) fn involve(&self, storage: &Storage, table: &Table) -> bool {
         let is_in_table = |&target: &u32| {
             let row = storage.row_of(storage.slots().entity(target));
@@ -154,7 +156,7 @@ impl Relations {
         table.holds_relations() || self.indexes.iter().any(|(_, index)| has_target_in_table(index))
     }
 
-    /// The indices of the entities that die and move with a target.
+    /// The indices of the sources that are despawned and transferred together with `target`.
     pub(crate) fn dependents(&self, target: Entity) -> impl Iterator<Item = u32> {
         let binds = |ty: ComponentType| ty.descriptor().relation == Some(TargetDeath::Despawn);
         let indices = self.indexes.iter().filter(move |(ty, _)| binds(*ty));
@@ -231,7 +233,8 @@ impl Space {
         self.extras.as_ref().map(|extras| &extras.simulated.relations.indexes)
     }
 
-    /// Whether no hook and no relation needs to hear that this entity leaves, unless it is a source.
+    /// Whether this entity can leave without any hook being called or any relation losing a target. It does not check
+    /// whether the entity is itself a source.
     #[inline(always)]
     pub(crate) fn is_unwatched(&self, entity: Entity, table: &Table) -> bool {
         self.extras.as_ref().is_none_or(|extras| {
@@ -368,9 +371,9 @@ impl Space {
         }
     }
 
-    /// A shortcut that updates the index for a relation of one handle, which is about to be replaced. It walks no
-    /// value, and is short enough for the cache misses of consecutive calls to overlap. Returns false, and changes no
-    /// link, unless the target is alive and the relation has been joined.
+    /// A shortcut that updates the index for a relation of one handle, which is about to be replaced. It does not
+    /// traverse the value, and is short enough for the cache misses of consecutive calls to overlap. Returns false, and
+    /// changes no link, unless the target is alive and the relation's index can take the shortcut.
     #[inline(always)]
     pub(super) fn retarget(
         &mut self,
@@ -404,8 +407,8 @@ impl Space {
         }
     }
 
-    /// Records that an entity which stays alive loses a component, if a join can lead to the entity. Joins that look
-    /// for changes need to know, since the entity may begin or cease to match them.
+    /// Records that an entity which stays alive loses a component, if a *join* (a query that follows a relation) can
+    /// lead to the entity. Joins with change filters need to know, since the entity may begin or cease to match them.
     #[inline]
     pub(crate) fn note_loss(&mut self, entity: Entity, ty: ComponentType) {
         let is_target = || self.relations().is_some_and(|all| all.has_target(entity.index));
@@ -464,11 +467,11 @@ impl Space {
         panic.resume();
     }
 
-    /// Takes some targets that are gone out of one relation's lists and sets, and returns whether that was all
-    /// that there was to do. Unlike pruning, it looks up no other target, and does not go through a set.
+    /// Takes some lost targets out of the lists and sets in one relation's value. Returns false if the relation must
+    /// still be pruned. Unlike pruning, it looks up no other target, and does not iterate over a set.
     fn forget_targets(&mut self, losses: &[Stale]) -> bool {
         let Stale { ty, source, .. } = losses[0];
-        // A value that owns no memory has no collection.
+        // A type that needs no drop owns no heap memory, so it contains no collection.
         if ty.descriptor().drop.is_none() {
             return false;
         }
@@ -480,7 +483,7 @@ impl Space {
         matches!(walked, Some(Ok(()))) && !must_prune
     }
 
-    /// Takes the targets that are gone out of a relation, or the relation off its source if the last has gone.
+    /// Takes the lost targets out of a relation, or removes the relation from its source if no target is left.
     fn prune(&mut self, source: Entity, ty: ComponentType) {
         let Some(at) = self.storage.find(source).filter(|&at| self.storage.has(at, ty)) else {
             return;
@@ -505,7 +508,7 @@ impl Space {
         let pruned = self.storage.inspect_handles(at, ty, |mut value, slots| {
             let (mut left, mut living_left) = (0, 0);
             let pruned = value.walk(Job::Prune(&mut |target| slots.find(target).is_some()));
-            // All that is left is alive or dangling.
+            // Every handle that is left is either of a living entity or `Entity::DANGLING`.
             _ = value.walk(Job::Visit(&mut |target| {
                 left += 1;
                 living_left += usize::from(!target.is_dangling());
@@ -523,7 +526,8 @@ impl Space {
             return;
         }
 
-        // An item that has left its collection took living targets with it.
+        // Pruning may have removed a collection's item that also held living targets, so the source's links are
+        // rebuilt.
         let index = self.extras().simulated.relations.index_mut(ty);
         living.into_iter().for_each(|target| index.unlink(target, source.index));
         if has_lost && living_left == 0 {
@@ -532,7 +536,7 @@ impl Space {
         self.link_living_targets(source, at, ty);
     }
 
-    /// Removes a relation of which nothing is in the index.
+    /// Removes a relation from its source. The index must have no entry for it.
     fn drop_relation(&mut self, source: Entity, at: Location, ty: ComponentType) {
         self.call_hooks(When::Removing, source, |_, other| (other == ty).then_some(Cause::Remove));
         self.announce_removal(source, |_, other| other == ty);
@@ -540,7 +544,7 @@ impl Space {
         self.storage.drop_sparse(at, ty);
     }
 
-    /// Whether the index is the one that the components give.
+    /// Whether the index equals one that is rebuilt from the components.
     pub(super) fn are_relations_indexed(&self) -> bool {
         let mut expected = BTreeSet::new();
         for source in self.storage.entities() {
@@ -548,7 +552,8 @@ impl Space {
             for ty in
                 self.storage.tables()[at.table].sparse_types(at.row).filter(|ty| ty.is_relation())
             {
-                // Only a relation with `Serialize` shows its handles through a shared borrow.
+                // Through a shared borrow, a relation's handles can be visited only by serialising it, which needs
+                // `Serialize`.
                 let Ok(mut value) = self.storage.get_any(at, ty).expect("the row has it").value()
                 else {
                     return true;

@@ -1,6 +1,7 @@
 //! The values that a space holds at most one of, by type.
 //!
-//! Each is a list of one value. The clock, which every space has, is kept inline instead.
+//! Each is stored in a *list*, a one-column `Table`, that has one row. The clock, which every space has, is kept inline
+//! instead.
 
 use std::any::{Any, TypeId};
 

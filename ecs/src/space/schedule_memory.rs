@@ -1,4 +1,5 @@
-//! What a space remembers for the schedules that run on it: clocks, entered states and saved readers.
+//! What a space remembers for the schedules that run on it: the clocks of fixed rates, the states that it has entered
+//! (see `entered`), and the readers of events and changes that were listed in the save that it was loaded from.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -105,9 +106,9 @@ impl Space {
     }
 }
 
-/// A hash of each reader's position in events and removals, each entered state and each clock of a
-/// rate. The order in which the space stores them does not affect the hash. Handles are hashed
-/// relative to the space in scope.
+/// A hash of each reader's position in events and removals, each entered state and each clock of a rate. The order in
+/// which the space stores them does not affect the hash. Handles are hashed relative to the space that is being hashed,
+/// so its id has no effect either.
 pub(crate) fn hash_schedule_memory(
     channels: &[Channel],
     subscriptions: &[Subscription],
@@ -135,7 +136,7 @@ pub(crate) fn hash_schedule_memory(
     if let Some(memory) = memory {
         memory.add_facts(scratch, &mut facts)?;
     }
-    // One function in two schedules is one reader.
+    // A function that is in two schedules is listed twice but is one reader, so duplicates are removed.
     facts.sort_unstable();
     facts.dedup();
     Ok(facts.into_iter().fold(0, u64::wrapping_add))

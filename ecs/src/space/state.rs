@@ -1,4 +1,7 @@
-//! What a space is made of.
+//! The fields of a space, and its basic methods.
+//!
+//! A *step* is one run of a schedule on a space. A *fork* is a copy of a space that can run on by itself, and a
+//! *restore* puts a space back into the state of such a copy. A *snapshot* is a fork that calls no hooks.
 //!
 //! All that only some spaces use is in `Extras`, behind one pointer that is null in the others.
 
@@ -75,7 +78,7 @@ pub(crate) struct Extras {
     // Neither copied nor saved.
     pub problems: Vec<Error>,
     pub awaited: Option<Box<Awaited>>,
-    /// An empty buffer, kept to reuse its allocation.
+    /// Errors that have been reported and not yet taken. Like the next two fields, they are neither copied nor saved.
     pub spare_commands: Deferred<Space>,
 
     pub simulated: Simulated,
@@ -90,7 +93,7 @@ pub(crate) struct Extras {
     // Only for the operations under way, and neither copied nor saved.
     /// What hooks and aimed events have left to do once the current operation is over.
     pub queue: Deferred<Space>,
-    /// An empty queue, kept to reuse its allocation.
+    /// The work that hooks and observers have deferred until the current operation is over.
     pub spare_queue: Deferred<Space>,
     /// How many times the queue has been drained.
     pub cascades: u64,
@@ -208,9 +211,9 @@ pub enum Cause {
     Replace,
     /// The entity leaves for, or arrives from, another space or a parcel.
     Transfer,
-    /// The space is a new fork or duplicate.
+    /// The space is being restored from a fork: the entities that may differ are removed, then the fork's are added.
     Fork,
-    /// The space is being restored: the entities that may differ go, then those of the fork come.
+    /// The space is being loaded: all its entities are removed, then those of the save are added.
     Restore,
     /// The space is being loaded: all its entities go, then those of the save come.
     Load,
@@ -335,7 +338,8 @@ impl Space {
         self.resources.insert(value, self.storage.tick())
     }
 
-    /// Takes a resource out. Putting it back allocates nothing. [`Time`] is reset, and stays.
+    /// Removes a resource and returns it. Inserting it again allocates nothing. [`Time`] cannot be removed, and is
+    /// reset instead.
     pub fn remove_resource<T: Component>(&mut self) -> Option<T> {
         self.resources.remove()
     }

@@ -109,7 +109,8 @@ impl Time {
         self.elapsed += f64::from(self.delta);
     }
 
-    /// A clock that stood at `step` and `elapsed`, after one more step of `delta` seconds, which are scaled already.
+    /// The clock that follows one at `step` and `elapsed`, after one more step of `delta` seconds. `delta` is already
+    /// scaled.
     pub(super) fn step_after(step: u64, elapsed: f64, delta: f32) -> Self {
         let end = elapsed + f64::from(delta);
         Self { step: step + 1, elapsed: end, elapsed_before: elapsed, delta, scale: 1.0 }
@@ -132,9 +133,9 @@ impl Time {
         period.steps_reached(self.elapsed_before) + 1..period.steps_reached(self.elapsed) + 1
     }
 
-    /// If this step would end together with a step of the rate but for rounding error, makes it end
-    /// exactly there. Otherwise the error of an `f32` such as `1.0 / 60.0` would accumulate, and
-    /// after some hours a frame as long as the period would have two fixed steps or none.
+    /// If only rounding error keeps this step from ending at the same time as a fixed step of `period`, makes it end
+    /// exactly then. Otherwise the error of an `f32` such as `1.0 / 60.0` would accumulate, and after some hours a
+    /// frame as long as the period would have two fixed steps or none.
     pub(super) fn align_with(&mut self, period: Period) {
         /// Frames and fixed steps are kept aligned if they coincide at least once in this many
         /// steps.
@@ -164,7 +165,7 @@ const LAST_STEP: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Period {
     seconds: f32,
-    /// The numerator and the denominator are whole numbers.
+    /// A whole number, as the denominator is too.
     numerator: f64,
     denominator: f64,
 }
