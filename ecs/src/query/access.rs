@@ -1,4 +1,7 @@
 //! What a query or a system touches, and whether two of them can be live at once.
+//!
+//! A *term* is one use of one type by a query. A *claim* is the list of terms of one parameter, or of one join, which
+//! is also called a *hop*. Two claims *clash* if one writes what the other uses, and some entity could match both.
 
 use std::any::{TypeId, type_name};
 
@@ -12,7 +15,7 @@ use crate::storage::Disabled;
 pub enum Use {
     Read,
     Write,
-    /// A filter reads the type's ticks. The query's own writes come after, so they do not clash.
+    /// A filter reads the type's ticks. The same query may write the type, since it tests a row before it writes it.
     Ticks,
     /// Every matched entity has the type.
     With,
@@ -145,7 +148,7 @@ pub(super) fn tracked_writes<D: Terms>() -> u64 {
     bits
 }
 
-/// Whether a query can match no disabled entity.
+/// Whether a query skips all disabled entities.
 pub(super) const fn passes_over_disabled<D: Terms, F: QueryFilter>() -> bool {
     !(D::SEES_DISABLED || F::SEES_DISABLED) || F::WITHOUT_DISABLED
 }
@@ -213,7 +216,8 @@ impl Access {
         if passes_over_disabled::<D, F>() {
             for term in &terms {
                 let Some(ty) = term.watches else { continue };
-                // A join's target can change at any time, so every entity that gets disabled may miss such a change.
+                // Any entity may miss a change to its join's target while it is disabled, whatever components it has
+                // itself. Listing `Disabled` covers all such entities.
                 self.watched.push(if term.is_own() {
                     ty()
                 } else {
@@ -225,7 +229,8 @@ impl Access {
         split_at_hops(terms).into_iter().for_each(|terms| self.claim(terms));
     }
 
-    /// Claims something that is not a column. `Kind` tells it from others of the same type.
+    /// Claims something that is not a column. `Kind` distinguishes, say, a resource of type `T` from events of type
+    /// `T`.
     pub(crate) fn value<Kind: 'static, T: 'static>(&mut self, write: bool) {
         let kind = if write { Use::Write } else { Use::Read };
         self.claim(vec![Term { id: TypeId::of::<fn(Kind, T)>(), ..Term::of::<T>(kind) }]);
@@ -261,7 +266,8 @@ fn clash(a: &[Term], b: &[Term]) -> Option<&'static str> {
         let mut others = b.iter().filter(|b| a.id == b.id && a.touches() && b.touches());
         others.any(|b| [a.kind, b.kind].contains(&Use::Write))
     };
-    a.iter().find(is_written).filter(|_| !is_impossible(&[a, b].concat())).map(|term| term.name)
+    let written = a.iter().find(is_written)?;
+    if is_impossible(&[a, b].concat()) { None } else { Some(written.name) }
 }
 
 /// Whether no entity can meet all the terms, whichever branch of each `Or` it takes.

@@ -31,8 +31,8 @@ use crate::storage::{Record, raise};
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tick {
-    /// The reading of the process-wide clock that issues page versions. Unlike the space's own
-    /// tick, a restore does not rewind it.
+    /// The reading of the process-wide counter from which each written page of rows gets its version number. Unlike the
+    /// space's own tick, a restore does not rewind it.
     pub(crate) clock: u64,
     pub(crate) tick: u64,
 }

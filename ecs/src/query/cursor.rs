@@ -1,8 +1,8 @@
 //! The query itself, and the one way from it to its rows.
 //!
-//! A [`Query`] owns the access that its terms list, for its lifetime. It is turned into a [`Cursor`],
-//! which gives up that access table by table as [`Rows`], which give it up item by item. Each step
-//! consumes what it hands on, so no row is handed out twice, and code outside this module can be safe.
+//! A [`Query`] owns the right to read and write the components that it names, for its lifetime. It is turned into a
+//! [`Cursor`], which gives up that access table by table as [`Rows`], which give it up item by item. Each step consumes
+//! what it hands on, so no row is handed out twice, and code outside this module can be safe.
 //!
 //! `rows` goes through one table. `items` drives an iterator, `piece` divides the rows among threads, and `by_handle`
 //! fetches the row of one entity.
@@ -36,11 +36,12 @@ use crate::storage::{
 pub struct Scope<'s> {
     pub(crate) storage: &'s Storage,
     pub(crate) links: Option<&'s AllLinks>,
-    /// Change filters pass the rows that were stamped later than this tick.
+    /// Change filters pass the rows that were written later than this tick.
     pub(crate) since: u64,
-    /// Which other rows change filters pass.
+    /// Which rows change filters pass besides those: for example rows that were restored, or were disabled at that
+    /// tick.
     pub(crate) catch_up: CatchUp,
-    /// The tick that writes are stamped with.
+    /// The tick that a write stores as the row's changed tick.
     pub(crate) now: u64,
     /// Whether other threads may be idle, so that splitting the work can pay.
     pub(crate) split: bool,
@@ -252,7 +253,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         Cursor { scan: self.scope.storage.scan(), query: self }
     }
 
-    /// Bits that the signature of every table with matching rows has. Sparse components are in none.
+    /// The bits that a table's *signature* must have for any of its rows to match. A signature is a 64-bit summary of
+    /// the table's component types, and leaves out sparse ones.
     #[inline(always)]
     fn signature(&self) -> u64 {
         let (mut bits, mut count) = (0, 0);
@@ -338,8 +340,8 @@ pub(crate) struct Cursor<'s, D: QueryData, F: QueryFilter> {
 }
 
 impl<'s, D: QueryData, F: QueryFilter> Cursor<'s, D, F> {
-    /// Asks the index for the next tables that may match. It is out of line and takes its arguments by
-    /// value, so that loops over small spaces keep their state in registers.
+    /// Asks the storage's index of tables by component type for the next tables that may match. It is out of line and
+    /// takes its arguments by value, so that loops over small spaces keep their state in registers.
     #[inline(never)]
     fn ask_index(
         storage: &Storage,

@@ -6,6 +6,9 @@
 //!
 //! This file has the traits. `component` implements them for references to components, `entities` for handles, and
 //! `compound` for options and tuples.
+//!
+//! To *stamp* a row is to set its changed tick to the current tick. A *join* is data that is fetched from another
+//! entity, its *target*, and a *memo* is a join's cache. A *word* is 64 consecutive rows, as the bits of a `u64`.
 #![allow(unsafe_code)]
 
 mod component;
@@ -30,7 +33,8 @@ use crate::util::bits::WORD;
 pub struct Source<'s> {
     pub(super) slots: &'s Slots,
     pub(super) table: &'s Table,
-    /// The table's entries in the directory of columns, for a lookup by handle in a large space.
+    /// The addresses of the table's columns, as a large space lists them in its directory to speed up lookups by
+    /// handle.
     pub(super) listing: Option<Listing<'s>>,
     pub(super) since: Since<'s>,
     pub(super) now: u64,
@@ -141,7 +145,7 @@ pub trait QueryData: Terms {
     }
 
     /// The columns with the targets of one row's joins filled in, or `None` if it has no such targets. The row is
-    /// `present`. Data with joins makes an item only from the result of this.
+    /// `present`. If the data has joins, `item` must be given the columns that this returns.
     #[doc(hidden)]
     #[inline(always)]
     fn follow<'s>(
@@ -195,7 +199,7 @@ pub trait QueryData: Terms {
     #[doc(hidden)]
     fn addresses(columns: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize));
 
-    /// Calls `body(slice, f)`, compiled for the processor at hand.
+    /// Calls `body(slice, f)`, in a copy that is compiled for AVX2 if `simd` and the processor allow it.
     #[doc(hidden)]
     #[inline(always)]
     fn dispatch<'s, F>(
@@ -239,7 +243,7 @@ pub unsafe trait Reads {}
 /// Keeps safe code from implementing the traits of queries, which derived code must be able to name.
 ///
 /// # Safety
-/// Its `Terms` list all that it touches, and it matches no entity that they rule out.
+/// The type's `Terms` list all the data that it accesses, and it matches no entity that those terms rule out.
 pub unsafe trait Vouched {}
 
 macro_rules! vouch {

@@ -69,7 +69,7 @@ pub trait QueryFilter: Terms {
         true
     }
 
-    /// The first of some rows that the record of changes does not rule out.
+    /// The first row of `among` that may have changed, judging by which pages of rows have been written.
     #[doc(hidden)]
     #[inline(always)]
     fn first_candidate(_: Self::Rows<'_>, among: Range<usize>) -> Option<usize> {
@@ -257,11 +257,11 @@ macro_rules! recency {
 }
 
 recency! {
-    /// Keeps the entities that have gained a `T`, or arrived with one, since the last look.
+    /// Keeps the entities that have gained a `T`, or arrived with one, since the system last ran.
     Added, ADDED
 }
 recency! {
-    /// Keeps the entities whose `T` was added or written since the last look.
+    /// Keeps the entities whose `T` was added or written since the system last ran.
     Changed, CHANGED
 }
 

@@ -1,7 +1,11 @@
 //! Follows the links from the rows of one table to the targets that a [join](super::join) asks for.
 //!
-//! A follower lasts for one loop over a table, or for one look-up. The graph cannot change meanwhile, so its caches stay
-//! valid. A *look* is the moment with which change filters compare.
+//! A follower lasts for one loop over a table, or for one look-up. The graph cannot change meanwhile, so its caches
+//! stay valid. A *look* is the moment with which change filters compare, usually the system's last run. Against
+//! `look.ever()`, everything counts as changed.
+//!
+//! A *link* is a relation or a parent, and points from a *source* to a *target*. Of several targets, the *lowest* is
+//! the one with the lowest entity index. A *climb* follows links until it reaches an entity that matches.
 
 use std::marker::PhantomData;
 
@@ -124,7 +128,7 @@ fn look_beyond(look: Since<'_>, rerouted: u64) -> Since<'_> {
 impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
     Follower<'s, R, D, F, TRANSITIVE>
 {
-    /// Whether anything is asked about the targets' changes.
+    /// Whether the join's data or filter reads the targets' change ticks.
     const WATCHES: bool = D::WATCHES || F::WATCHES;
 
     #[inline(always)]
@@ -133,7 +137,8 @@ impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
         let graph = Graph::of(relation, scope.storage, scope.links);
         let can_be_rerouted = Self::WATCHES && (TRANSITIVE || graph.has_forks());
         Self {
-            // A target that has been enabled again counts as new, so it has nothing to catch up with.
+            // A target that has been enabled again counts as new, so the changes that it missed while it was disabled
+            // need not be looked up.
             targets: Targets::new(targets.looking(scope.look().with_disabled())),
             links: LinksOf { graph, id: relation.id(), relation: PhantomData },
             last_climb: (NOBODY, None),
@@ -167,7 +172,8 @@ impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
         }
     }
 
-    /// See [`QueryData::follow_cached`]. Only a plain hop to a source's lowest target is short enough to gain by it.
+    /// See [`QueryData::follow_cached`]. This shortcut pays only for a single step to a source's lowest target, with no
+    /// change detection.
     #[inline(always)]
     pub(super) fn follow_cached(&self, linked: Linked<'s>, row: usize) -> Option<Found<'s, D>> {
         if TRANSITIVE || Self::WATCHES {
@@ -266,8 +272,8 @@ impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
         rows: &mut u64,
         rows_left: usize,
     ) -> usize {
-        // Even a few matches often have most of a tree below them, so a shortlist pays only if just the changed matches
-        // count.
+        // A shortlist is the set of rows below the matching targets. In a tree, even a few targets often have most rows
+        // below them, so it pays only if a change filter leaves just the changed targets.
         if TRANSITIVE && !Self::WATCHES {
             return word + 1;
         }
@@ -324,8 +330,9 @@ impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
         Some(Narrowing::to_rows(here.map(|(_, row)| row as u32).collect()))
     }
 
-    /// Lists the entities that may pass a change filter although no target's value was written: some `sources`, and
-    /// `targets` whose sources all may. Returns `None` if that costs more than following `budget` rows.
+    /// Lists the entities that may pass a change filter although no target's value was written. Single entities are
+    /// added to `sources`. If all the sources of a target may pass, that target is added to `targets`. Returns `None`
+    /// if that costs more than following `budget` rows.
     fn list_new_routes(
         &self,
         Linked { table, since, .. }: Linked<'s>,

@@ -1,7 +1,8 @@
 //! Query data and filters that look at another entity, through a relation or the hierarchy.
 //!
-//! A join holds a read-only query of its own for the targets. Its terms are listed as those of a *hop*, which the
-//! schedule treats as one more query of the system.
+//! A join holds a read-only query of its own for the targets. That query's *terms*, its uses of component types, are
+//! marked as lying one *hop* away, and the schedule checks them for conflicts as if they were one more query of the
+//! system.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -48,10 +49,11 @@ use crate::storage::{Requirement, Since, Table};
 ///
 /// - Each entity is returned once. If several of its targets match, it gets the one with the lowest handle.
 /// - A disabled target matches only if `D` or `F` mentions [`Disabled`](crate::Disabled), as in any query.
-/// - [`Changed`](crate::Changed), [`Added`](crate::Added) and [`Ref`](crate::Ref) tell of the target's changes. All of
-///   the target counts as new if the entity has been given its `R` since the last look, or the target has been enabled
-///   again. With several targets, it also does if this target or a lower one has gained or lost a tracked component that
-///   the join names. An entity that was disabled sees what it has missed once it is enabled.
+/// - [`Changed`](crate::Changed), [`Added`](crate::Added) and [`Ref`](crate::Ref) tell of the target's changes. All the
+///   target's components count as added and changed if the entity has been given its `R` since the system last ran, or
+///   since the query's mark, or the target has been enabled again. With several targets, they also do if this target or
+///   one with a lower handle has gained or lost a tracked component that the join names. An entity that was disabled
+///   sees what it has missed once it is enabled.
 /// - A query that writes a type and reads it through a join panics, unless `With` and `Without` show that no entity
 ///   can be on both sides.
 pub type Via<R, D, F = ()> = Join<R, D, F, false>;
@@ -75,9 +77,9 @@ pub type Via<R, D, F = ()> = Join<R, D, F, false>;
 /// - It takes at least one step, so an entity finds itself only through a cycle. Cycles and chains may have any length.
 /// - Of several matches that are equally near, it takes the one with the lowest handle.
 /// - Changes play no part in which entity is the nearest. A filter on changes passes if that entity has changed, or if
-///   another entity may have been the nearest at the last look: a link on the way is new, or an entity on the way has
-///   begun or ceased to match. Where the way forks, a change on any branch counts. Against a mark from before a restore
-///   or a load, every way counts as new.
+///   another entity may have been the nearest when the system last ran: a link on the way is new, or an entity on the
+///   way has begun or ceased to match. Where an entity on the path has several targets, a change beyond any of them
+///   counts. If the query's mark is from before a restore or a load, every path counts as new.
 ///
 /// # Panics
 /// If it looks for changes, and a component that decides which entities match is not `tracked`.
@@ -160,7 +162,8 @@ impl<R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool> Quer
 
     #[inline(always)]
     fn memo((ty, ids): Self::Ids, scope: Scope<'_>) -> Self::Memo<'_> {
-        // SAFETY: only a query makes a memo, and its access includes the terms of the hop. `D` writes nothing.
+        // SAFETY: only the enclosing query calls `memo`, and its access includes the terms of `D` and `F`. `D` writes
+        // nothing.
         Follower::new(ty, unsafe { Query::new(scope, ids) })
     }
 

@@ -73,7 +73,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     #[inline(always)]
     fn fetch(self, entity: Entity) -> Result<D::Item<'s>, Error> {
         let storage = self.scope().storage;
-        // Names and parents are never written while systems run, so any query may read them.
+        // The error names the entity by its path, which reads names and parents. Those are never written while systems
+        // run, so any query may read them.
         self.into_item(
             entity,
             #[inline(always)]

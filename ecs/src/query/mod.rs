@@ -4,9 +4,9 @@
 //! whether two such borrows may be live at once. `cursor` is the only way from a query to its rows,
 //! and hands out each row at most once; the loops, iterators and lookups are safe code on top of it.
 //!
-//! A `join` fetches from another entity than the row's. Its `follower` finds that entity among the `targets`, with
-//! the help of a `shortlist` where few rows match, and of `nearest` where the way is long. `reroutes` tells a change
-//! filter when the join has come to lead to another entity.
+//! A `join` fetches from another entity than the row's. Its `follower` finds that entity among the `targets`, with the
+//! help of a `shortlist` where few rows match, and of `nearest` where the chain of links is long. `reroutes` tells a
+//! change filter when the join leads to a different entity than before.
 
 mod access;
 mod changes;

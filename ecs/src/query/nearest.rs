@@ -31,7 +31,7 @@ impl Nearest {
         let offer =
             |source: u32, (steps, nearest): (u32, u32)| Reverse((steps + 1, nearest, source));
 
-        // First go outwards as far as the matches and the settled entities, and note the way back.
+        // First go outwards as far as the matches and the settled entities, and record each link in reverse.
         let mut ways_back = HashMap::<u32, Vec<u32>>::from_iter([(start, Vec::new())]);
         let (mut ahead, mut offers) = (vec![start], BinaryHeap::new());
         while let Some(source) = ahead.pop() {
@@ -50,7 +50,7 @@ impl Nearest {
             }
         }
 
-        // Then hand the matches back along those ways, the nearest first, as in Dijkstra's algorithm.
+        // Then propagate the matches backwards along those links, the nearest first, as in Dijkstra's algorithm.
         while let Some(Reverse((steps, nearest, entity))) = offers.pop() {
             if let Some(sources) = ways_back.remove(&entity) {
                 settled.insert(entity, Some((steps, nearest)));

@@ -42,7 +42,7 @@ impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
         let storage = self.scope().storage;
         let (entities, items) = self.gather();
         let keys = Vec::from_iter(items.iter().map(&mut key));
-        // This closure's type differs for each caller, and so tells their orders apart.
+        // The order is remembered under this closure's type, which differs for each caller's `key`.
         let compare =
             |a: usize, b: usize| keys[a].cmp(&keys[b]).then(entities[a].cmp(&entities[b]));
         sorted(storage, items.len(), compare, |order| arrange(items, order))

@@ -1,7 +1,6 @@
 //! Prefetching columns, in a run whose spaces do not all fit in the CPU cache.
 //!
-//! Prefetches are only hints, so it does no harm if a thread takes on other work while its flag is
-//! set.
+//! Prefetches are only hints, so it does no harm if a thread takes on other work while its `IS_COLD` is set.
 
 use std::cell::Cell;
 

@@ -1,8 +1,8 @@
 //! Change detection for the route of a join.
 //!
-//! A join can come to lead to another entity although no value was written: a link on the way is replaced, or an entity
-//! on the way begins or ceases to match. The join is then *rerouted*, and all of the entity that it now leads to counts
-//! as changed. This file finds the tick at which that may last have happened. It errs towards reporting a change.
+//! A join can lead to a different entity than before although no value was written: a link on the way is replaced, or
+//! an entity on the way begins or ceases to match. The join is then *rerouted*, and all components of its new target
+//! count as changed. This file finds the tick at which that may last have happened. It errs towards reporting a change.
 
 use std::cmp::Reverse;
 
@@ -116,7 +116,7 @@ impl<'s> Reroutes<'s> {
         for join in &mut self.nested {
             latest = latest.max(join.latest_route_change(entity));
         }
-        // Whatever happened to an entity after it lost a required component has made no difference.
+        // An entity that lacks a required component has not matched since it lost it, so later changes are ignored.
         latest.min(ruled_out_since)
     }
 
@@ -153,7 +153,7 @@ impl<'s> Reroutes<'s> {
         }
         let mut cache = self.cache.take().unwrap_or_default();
 
-        // First go outwards. Note the way back, and the ticks that each entity finds one step away.
+        // First go outwards. Record each link in reverse, and the ticks that each entity finds one step away.
         let mut ways_back = HashMap::<u32, Vec<u32>>::from_iter([(start, Vec::new())]);
         let (mut ahead, mut ticks) = (vec![start], Vec::new());
         while let Some(source) = ahead.pop() {
@@ -177,7 +177,7 @@ impl<'s> Reroutes<'s> {
             ticks.push((latest, source));
         }
 
-        // Then hand each tick back to the entities that have no later one.
+        // Then propagate the ticks backwards, latest first, so that each entity gets the latest tick that it can reach.
         ticks.sort_unstable_by_key(|&(tick, _)| Reverse(tick));
         for (tick, finder) in ticks {
             ahead.push(finder);

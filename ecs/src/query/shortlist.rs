@@ -1,15 +1,18 @@
 //! Rules out the rows of a table that a join cannot match, by starting from the join's targets.
 //!
-//! A join starts by following the link of every row. Now and then it tries the other way round, and lists the targets
-//! that match. Each try has a budget, which is a multiple of the work that the loop has done so far. So a join costs
-//! about as much as the cheaper of the two ways, without knowing in advance which that is.
+//! A join starts by following the link of every row. Now and then it makes a *try* from the other end: it lists the
+//! targets that match. Each try has a budget, which is a multiple of the work that the loop has done so far. So a join
+//! costs about as much as the cheaper of the two ways, without knowing in advance which that is.
 //!
 //! If the targets have few sources, the join visits only those. Otherwise it is a semi-join: each row's link is tested
 //! against a bit set of the targets, which takes no branch and evaluates the join's conditions once for each target.
+//!
+//! A *source* is an entity that has a link, such as a relation or a parent, and the link points to its *target*. To
+//! *follow* a row is to look up its target and test whether that matches.
 
 use crate::util::bits::{Bits, WORD};
 
-/// A try may cost this many times the rows that have been followed.
+/// A try may cost this many times as much as following the rows has cost so far.
 const TRY_FACTOR: usize = 16;
 /// Between two tries, the number of rows that have been followed grows by this factor.
 const TRY_INTERVAL: usize = 8;

@@ -26,8 +26,8 @@ pub enum Simd {
     Baseline,
 }
 
-/// Whether AVX2 is available and enabled. Only loops that are long enough to be dispatched call
-/// this, so short loops do not pay for the check.
+/// Whether AVX2 is available and enabled. Only long loops choose between the two copies and call this, so short loops
+/// do not pay for the check.
 #[inline]
 fn has_avx2() -> bool {
     static FOUND: LazyLock<bool> = LazyLock::new(|| {

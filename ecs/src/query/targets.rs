@@ -15,8 +15,9 @@ pub(super) struct Targets<'s, D: QueryData, F: QueryFilter> {
     query: Query<'s, D, F>,
     memos: Memos<'s, D, F>,
     slots: SlotsByIndex<'s>,
-    /// The numbers of the cached tables, and the numbers of those among them that match.
+    /// For each place in the cache, the number of the table that was last looked up there, whether or not it matched.
     cached: [u32; PLACES],
+    /// For each place, the number of the last table there that had the columns which the query needs.
     matching: [u32; PLACES],
     /// The columns of the tables in `matching`. The first such table's columns also fill the vacant places, so that
     /// reading a place takes no test of its own.
@@ -41,7 +42,8 @@ impl<'s, D: ReadOnlyData, F: QueryFilter> Targets<'s, D, F> {
         &self.query
     }
 
-    /// The columns and the row of the entity with this index, if it matches. Change filters compare with `look`.
+    /// The columns and the row of the entity with this index, if it matches. Change filters pass what has changed since
+    /// `look`.
     #[inline(always)]
     pub(super) fn fetch(&mut self, target: u32, look: Since<'s>) -> Option<Found<'s, D>> {
         let at = self.slots.guess(target)?;

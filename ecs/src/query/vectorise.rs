@@ -18,7 +18,8 @@ const FEW_BYTES: usize = 128;
 const STRIP_BYTES: usize = 2048;
 const STRIPS_AHEAD: usize = 3;
 
-/// Calls `f` with the item of each row, in a loop that the optimiser can vectorise. It records no change.
+/// Calls `f` with the item of each row, in a loop that the optimiser can vectorise. It does not mark the rows as
+/// changed, which is up to the caller.
 ///
 /// # Safety
 /// As for [`QueryData::slice`].

@@ -1,4 +1,7 @@
 //! A public view of a table, for subsystems that keep their own data for each row.
+//!
+//! A *mark* is a moment in a space's history, from `Space::mark`. A table's *position* is its place in `Space::tables`.
+//! A *page* is 256 consecutive rows, whose changes are summarised together.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! What a binding to another language needs to say when its systems run, since it has no Rust types for states.
+//! Lets a binding to another language set the order and the states of its systems, without Rust types for states.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use crate::schema::ComponentType;
 use crate::space::{Space, StateCopy};
 use crate::storage::Table;
 
-/// Replaces the system that has this label with what `change` makes of it. It keeps its place, unless it now asks
-/// for another. After an error the schedule is as it was.
+/// Replaces the system that has this label with what `change` makes of it. The system keeps its position, unless a new
+/// `before` or `after` moves it. After an error the schedule is as it was.
 ///
 /// ```
 /// # use spaces_ecs::{dynamic::amend_system, prelude::*};
@@ -34,7 +34,7 @@ pub fn amend_system(
 }
 
 /// A value of a [state](crate::IntoSystem::in_state) whose type is a [`StructType`](crate::dynamic::StructType) with
-/// one field, which is an integer. That is what an enum of C comes to.
+/// one field, which is an integer. A C enum is represented in this way.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct NumberedState {
     ty: ComponentType,

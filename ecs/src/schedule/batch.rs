@@ -6,10 +6,13 @@
 //! body. If the optimiser sees that the body does nothing without an event, it removes the whole
 //! loop.
 //!
-//! Most systems need nothing but a call. A pass runs those back to back, in one short loop under one
-//! unwind guard. It leaves that loop when it has to find something out, such as whether there are
-//! events, or when a system needs work in each space. What it has found out stays valid until a system
-//! issues commands, sends events or takes the whole space.
+//! A *pass* takes a batch through some consecutive systems. Most systems are *plain*: they need no preparation, only a
+//! call. A pass runs those back to back, in one short loop under one unwind guard. It leaves that loop when it has to
+//! find something out, such as whether there are events, or when a system needs work in each space. The pass caches
+//! such answers until a system issues commands, sends events or takes `&mut Space`.
+//!
+//! A *member* is a space's position in the batch. A *topic* is one type of event, or the removals of one component. A
+//! *gate* is the combination of states in which a system runs. It is *open* in a space that is in those states.
 
 #![allow(unsafe_code)]
 
@@ -37,7 +40,7 @@ pub(super) type Sink<'a> = dyn Fn(usize, &Space, Option<&Label>, Error) + Sync +
 pub(super) struct Batch<'b, 's, 'a> {
     pub spaces: &'b mut [&'s mut Space],
     pub ahead: &'b mut Ahead<'a>,
-    /// Whether other threads may be idle.
+    /// Whether other threads may be idle, so that it can pay to split a space's work among them.
     pub split: bool,
     pub sink: &'b Sink<'b>,
 }
@@ -49,7 +52,8 @@ struct Pass<'p, 'b, 's, 'a> {
     gating: Gating,
     /// A bit for each space that takes part. A space is removed when a system panics in it.
     active: u64,
-    /// How many systems have run since the ticks of the active spaces were last advanced.
+    /// How many systems have run since the ticks of the active spaces were last advanced. Each system takes one tick,
+    /// but plain systems only count here, and `catch_up_ticks` adds the sum to each space later.
     lag: u64,
     known: Known,
     /// The commands of the current system, for one space at a time.
@@ -63,15 +67,16 @@ struct Known {
     /// spaces have been asked, all bits are set.
     busy_topics: u64,
     has_asked_for_topics: bool,
-    /// The [gates](GateBit) that hold in every active space, and those that hold in none.
+    /// The [gates](GateBit) that are known to be open in every active space.
     open_gates: u64,
+    /// The gates that are known to be closed in every active space.
     closed_gates: u64,
     /// Whether the pass has taken over the allocation that a space keeps for commands.
     has_command_buffer: bool,
 }
 
 impl Known {
-    /// Whether a system is known to be kept from running by its states.
+    /// Whether it is known that no active space is in the states in which a system runs.
     #[inline(always)]
     fn skips(&self, planned: &Planned) -> bool {
         planned.gate.0 & self.closed_gates != 0
@@ -152,7 +157,7 @@ impl Pass<'_, '_, '_, '_> {
         let mut call = Call::new(plan, batch.split, batch.ahead.next, Some(pending));
         (call.lag, call.is_quiet) = (self.lag, true);
 
-        // Usually all spaces are active, and then there is one stretch.
+        // One call covers a *stretch* of adjacent active spaces. Usually all are active, so there is one stretch.
         let spaces = shared(batch.spaces);
         let first_stretch = first_stretch_of(self.active);
         let later_members = self.active & !Bits::below(first_stretch.end).0;
@@ -203,9 +208,9 @@ impl Pass<'_, '_, '_, '_> {
         position + 1
     }
 
-    /// Finishes a system that [`Self::run_plain`] began, and that has stopped or panicked in the
-    /// last space of `ran`. From here on, each space's tick is advanced as soon as the system has
-    /// run in it.
+    /// Finishes a system that [`Self::run_plain`] began, and that returned `Break` or panicked in the last space of
+    /// `ran`. It then runs the system in the remaining spaces, advancing each space's tick at once instead of counting
+    /// in `lag`.
     #[inline(never)]
     fn go_on_after_stop(&mut self, planned: &Planned, ran: Range<usize>, outcome: Outcome) {
         self.catch_up_ticks();
@@ -218,8 +223,9 @@ impl Pass<'_, '_, '_, '_> {
         self.run_due(planned, body, true, due);
     }
 
-    /// Deals with whatever keeps the first of some systems from being simply called: it finds out
-    /// what is not known yet, or else runs the system. Returns the position to go on from.
+    /// Handles the first of `systems`, which [`Self::run_plain`] cannot run yet. It either does one missing preparation
+    /// (testing the gate, taking the command buffer or looking for events), or runs the system the slow way. Returns
+    /// the position to go on from.
     #[inline(never)]
     fn clear_obstacle(&mut self, systems: Range<usize>) -> usize {
         let (position, planned) = (systems.start, &self.plan.systems[systems.start]);
@@ -347,7 +353,8 @@ impl Pass<'_, '_, '_, '_> {
         due
     }
 
-    /// Does the bookkeeping after a call. A stop or a panic happened in the last space of `ran`.
+    /// After a system has run in the spaces `ran`, advances their ticks, applies its commands and reports problems. If
+    /// the call returned `Break` or panicked, it did so in the last of those spaces.
     fn finish(&mut self, planned: &Planned, ran: Range<usize>, outcome: Outcome) {
         let last = ran.end - 1;
         if let Ok(ControlFlow::Break(())) = outcome {

@@ -2,6 +2,8 @@
 //!
 //! The loop over the spaces is compiled together with the system's body, so one dynamic call serves
 //! a whole [batch](super::batch).
+//!
+//! A system's *cursor* in a space holds the tick at which it last ran there. Its change filters compare with that tick.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -27,13 +29,14 @@ pub struct Call<'c> {
     next: Option<&'c Space>,
     /// Where commands go. It is `None` for a system that is known to have none.
     pending: Option<&'c mut Pending>,
-    /// How far the tick that the system stamps with is ahead of each space's own.
+    /// What to add to a space's tick to get the tick that this system's writes are marked with. It counts the earlier
+    /// systems for which the space's tick has not been advanced yet.
     pub(super) lag: u64,
     /// Whether it is known that the system has no event to read.
     pub(super) is_quiet: bool,
-    /// Whether to prefetch the system's columns in each next space.
+    /// Whether to prefetch the system's columns in the next space while it runs in the current one.
     pub(super) prefetches: bool,
-    /// How many spaces the latest call has reached. It is right even after a panic.
+    /// In how many spaces the latest call has started the system. After a panic, the last of them is where it happened.
     pub(super) begun: usize,
 }
 
@@ -114,7 +117,8 @@ unsafe fn run_in_each<P: SystemParam, R: Outcome>(
         let cursors = if P::READS_TICKS { space.cursors() } else { None };
         let cursor = cursors.and_then(|cursors| cursors.get(label, &planned.cursor_hint));
         let since = cursor.map_or(0, Cursor::tick);
-        // Only a system that has looked for changes before can have missed some.
+        // `catch_up` adds changes that the system missed, such as those to an entity that was disabled at its last run.
+        // A system that has never run sees everything as changed anyway.
         let catch_up = if since == 0 { CatchUp::None } else { storage.catch_up_for_reader(label) };
         let now = storage.tick() + lag;
         let scope = Scope { storage, links: space.links(), since, catch_up, now, split };
@@ -146,7 +150,8 @@ unsafe fn run_in_each<P: SystemParam, R: Outcome>(
     ControlFlow::Continue(())
 }
 
-/// Prefetches the columns of a system's queries in a space, unless the space's rows are prefetched with the space.
+/// Prefetches the columns of a system's queries in a space that has long columns. Short columns need no such help,
+/// since they are prefetched together with the rest of their space.
 #[inline]
 fn prefetch_columns(planned: &Planned, space: Option<&Space>) {
     if let Some(space) = space

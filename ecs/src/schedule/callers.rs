@@ -13,8 +13,8 @@ use crate::util::unwind::panic_message;
 struct Caller<'p> {
     plan: &'p Plan,
     position: usize,
-    /// The system's space, which is only compared and never dereferenced. It is needed because,
-    /// while a system waits for other threads, its own thread may step other spaces.
+    /// The system's space, which is only compared and never dereferenced. While a system waits for other threads, rayon
+    /// may have its thread step other spaces, so the list can also hold callers of unrelated spaces.
     space: *const Space,
     outer: *const Caller<'p>,
 }

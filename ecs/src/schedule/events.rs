@@ -124,7 +124,8 @@ impl<'s, E: Component> EventReader<'s, E> {
     }
 }
 
-/// The log of a topic and a reader's position in it, if the space has both.
+/// Locks the space's log of one type of event or removal, and finds a reader's position in that log. Returns `None` if
+/// the space has no such log, or the reader is not subscribed to it.
 #[inline(never)]
 fn lock<'s>(
     space: &'s Space,

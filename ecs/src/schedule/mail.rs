@@ -1,6 +1,9 @@
 //! Delivering the parcels that spaces have posted to each other.
 //!
 //! Each space unpacks its own mail, in the order of the senders, so spaces can do so in parallel.
+//!
+//! A *parcel* is an entity that has been posted, with the entities that travel with it. A *letter* is one parcel and
+//! the name of the space that it is for. A *sack* packs several parcels for one space together, each as one *part*.
 
 use ahash::HashMap;
 use rayon::prelude::*;
@@ -12,7 +15,7 @@ use crate::error::Error;
 use crate::space::{Letter, Parcel, Part, Sack, Space};
 use crate::util::unwind::caught;
 
-/// A sender's position, and that of a parcel in its outbox.
+/// The sender's position among the spaces, and the parcel's position in that sender's outbox.
 type Origin = (usize, usize);
 
 /// A sack of parcels in transit. A single letter travels as a sack with one part.

@@ -32,9 +32,9 @@ impl System {
 
 /// The constraints as a directed graph. For each system, it has the positions of the systems that must run earlier.
 struct Graph {
-    /// The systems that it is delayed for: those that its `after` names.
+    /// For each system, the systems that its `after` names, and which it therefore waits for.
     awaited: Vec<Vec<usize>>,
-    /// The systems that are pulled forward to just ahead of it: those whose `before` names it.
+    /// For each system, the systems whose `before` names it, and which are therefore pulled to just ahead of it.
     pulled: Vec<Vec<usize>>,
 }
 

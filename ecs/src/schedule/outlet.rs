@@ -1,4 +1,7 @@
 //! Events that leave the simulation for something that cannot be rolled back, such as audio.
+//!
+//! A *branch* identifies one course of a space's history. A rollback starts a new branch, so a step that runs again on
+//! another branch is a replay.
 
 use std::collections::BTreeMap;
 use std::fmt;

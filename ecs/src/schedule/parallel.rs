@@ -1,9 +1,9 @@
 //! Running the systems of one large space on several threads.
 //!
-//! The systems of a [stage](super::plan) may run in parallel, but handing them to other threads costs
-//! far more than an idle system does. So stages are timed. Those that took next to no time in their
-//! last run are run in turn on this thread, and are timed together. If that takes long, each of them
-//! is tried in parallel again in the next step. No result depends on which way a stage runs.
+//! The systems of a [stage](super::plan) may run in parallel, but handing them to other threads costs far more than an
+//! idle system does. So stages are timed. Consecutive stages that took next to no time in their last run are run one
+//! after another on this thread, and are timed together. If together they take long, each of them is tried in parallel
+//! again in the next step. No result depends on which way a stage runs.
 
 #![allow(unsafe_code)]
 
@@ -23,7 +23,8 @@ use crate::util::unwind::caught;
 
 /// A stage that takes less time than this is *quick*: other threads would not make it faster.
 const QUICK_STAGE: Duration = Duration::from_micros(1);
-/// If consecutive quick stages take longer than this together, one of them is no longer quick.
+/// If consecutive quick stages take longer than this together, at least one has become slow. It is not known which, so
+/// all are marked as slow.
 const QUICK_SPAN: Duration = Duration::from_micros(20);
 /// Both limits grow by this much for each system, to allow for cache misses and for reading the clock.
 const PER_SYSTEM: Duration = Duration::from_nanos(100);
@@ -31,7 +32,7 @@ const PER_SYSTEM: Duration = Duration::from_nanos(100);
 /// The position of a system that panicked, and the panic's message.
 type Failure = (usize, Box<str>);
 
-/// A bit for each stage of a plan, set unless the stage was quick in its last run, in whichever space.
+/// A bit for each stage of a plan, set unless the stage was quick in its last run. All spaces share these bits.
 #[derive(Default)]
 pub(super) struct SlowStages(Vec<AtomicU64>);
 

@@ -84,7 +84,7 @@ pub trait SystemParam: Declare {
     /// `None` if the space lacks what is needed.
     ///
     /// # Safety
-    /// For `'s`, nothing else uses the space in a way that clashes with what `declare` claims.
+    /// For `'s`, nothing else uses the space in a way that conflicts with the access that `declare` lists.
     #[doc(hidden)]
     unsafe fn fetch<'s>(ids: Self::Ids, context: &mut Context<'s>) -> Option<Self::Item<'s>>;
 }
@@ -127,7 +127,7 @@ impl<D: QueryData, F: QueryFilter> SystemParam for Query<'_, D, F> {
     }
 }
 
-/// Tells a claim on a resource from one on a component of the same type.
+/// A marker that distinguishes access to a resource from access to a component of the same type.
 struct Resource;
 
 /// Reads a resource. In a space that lacks it the system is skipped, unless it takes an `Option`.
@@ -310,7 +310,7 @@ macro_rules! resource_param {
                 ids: Self::Ids,
                 context: &mut Context<'s>,
             ) -> Option<Self::Item<'s>> {
-                // SAFETY: the same claim.
+                // SAFETY: the caller's contract, since the `Option` declares the same access.
                 unsafe { Option::<Self>::fetch(ids, context) }.flatten()
             }
         }
@@ -417,7 +417,7 @@ impl<P: Composite> SystemParam for P {
 
     #[inline(always)]
     unsafe fn fetch<'s>(ids: Self::Ids, context: &mut Context<'s>) -> Option<Self::Item<'s>> {
-        // SAFETY: the same claims.
+        // SAFETY: the caller's contract, since the struct declares exactly the access of its fields.
         unsafe { P::Fields::fetch(ids, context) }.map(P::assemble)
     }
 }
@@ -454,7 +454,8 @@ macro_rules! in_turn {
             #[doc = concat!("The ", stringify!($name), " query.")]
             #[inline(always)]
             pub fn $name(&mut self) -> Query<'_, $D, $F> {
-                // SAFETY: the system has claimed it, and the borrow keeps the other queries out.
+                // SAFETY: the system has declared this query's access, and the borrow of `self` keeps the other queries
+                // from being used meanwhile.
                 unsafe { Query::new(self.0, QueryIds::new()) }
             }
         )*}

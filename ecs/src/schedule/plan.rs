@@ -7,6 +7,9 @@
 //! A *reader* is a system whose progress a space must remember: one that reads events or changes, or waits for a
 //! state to be entered or left. A reader *joins* a space once the space has the resources that it needs. From then on,
 //! the space keeps events until that reader has read them.
+//!
+//! A *topic* is one type of event, or the removals of one component, and a *channel* holds a space's events of one
+//! topic. A system's *cursor* in a space holds the tick at which it last looked for changes there.
 
 use std::any::Any;
 use std::ops::Range;
@@ -54,9 +57,10 @@ pub(super) struct Plan {
     /// The systems as a tree of fixed rates.
     pub root: Level,
     pub states: States,
-    /// A hash of the labels of all systems, and one of those with fixed rates. A space keeps the plan's clocks under
-    /// these keys.
+    /// A hash of the labels of all systems. A space keeps the clock for `Schedule::run_inside` under a key made from
+    /// it.
     labels_hash: u64,
+    /// A hash of the labels of the systems with fixed rates, from which the key of their clock is made.
     rate_labels_hash: u64,
     pub shared: Vec<SharedValue>,
     /// What each plug-in installs in a space.
@@ -73,12 +77,14 @@ pub struct Planned {
     /// The [bits](Topic::bit) of the events and removals that the system reads.
     pub(super) topics: u64,
     pub(super) gate: GateBit,
-    /// The position after the last of the consecutive systems that run in the same states as this one.
+    /// The position after the last of the consecutive systems that run in the same states as this one. Where those
+    /// states do not hold, a run jumps straight there.
     pub(super) gate_end: usize,
     /// The system's body, if it needs nothing but a call while it has no events to read. That is so if it takes
     /// parameters, has no condition and sends no events.
     pub(super) plain_body: Option<Arc<dyn Fetching>>,
-    /// Where the system's cursor was last found in a space's list. Spaces that run one schedule mostly have the same list.
+    /// Where the system's cursor was last found in a space's list. It is tried first, since spaces that run one
+    /// schedule mostly have the same list.
     pub(super) cursor_hint: AtomicUsize,
     pub(super) has_commands: bool,
     /// Whether the system sends or reads events.
@@ -343,7 +349,7 @@ impl Plan {
         if !needs.reads_ticks || !planned.system.applies(space) {
             return;
         }
-        // A reader that was forgotten joins again.
+        // A reader that was removed by `Space::forget_reader` joins again.
         if let Some(reader) = planned.reader
             && !space.has_joined(&self.readers, reader)
         {
@@ -366,7 +372,7 @@ impl Plan {
         }
     }
 
-    /// Makes the readers join that lacked a resource and now have it, so that events are kept for them.
+    /// Makes each reader join whose missing resource the space has since gained, so that events are kept for them.
     pub(super) fn admit_absent_readers(&self, space: &mut Space) {
         if space.has_absent_readers(&self.readers) {
             self.join_readers(space, false);

@@ -23,16 +23,16 @@ type Step = Arc<dyn Fn(&mut Space) + Send + Sync>;
 pub(super) struct Setup {
     pub plugin: Label,
     steps: Vec<Step>,
-    /// The rates, outermost first, and the states that all the plug-in's systems have been put in.
+    /// The periods of the fixed rates that apply to all the plug-in's systems, outermost first.
     periods: Vec<Period>,
+    /// The states to which all the plug-in's systems are limited.
     states: Vec<Arc<dyn StateValue>>,
 }
 
 /// Systems, types, hooks and observers that belong together, under a name.
 ///
-/// A [schedule](crate::Schedule::with_plugins) takes the systems, and installs the hooks in every
-/// space that it runs, whether the space is new or was just loaded. A plug-in that is added twice
-/// counts once.
+/// A [schedule](crate::Schedule::with_plugins) takes the systems, and installs the hooks in every space that it runs,
+/// whether the space is new or was just loaded. Adding a plug-in a second time has no effect.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;

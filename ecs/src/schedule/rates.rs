@@ -4,6 +4,9 @@
 //! them, and each rate has a level of its own. The rates of one level take their steps in time
 //! order, and simultaneous steps in the order of the schedule. That sequence is the same wherever
 //! the frame boundaries fall, which is why the results do not depend on the frame rate.
+//!
+//! A *rate* runs its systems once in each fixed period, and a *frame* is one step of the whole schedule. A group's
+//! *gates* are the states in which its systems run. A *stage* is a set of consecutive systems that can run in parallel.
 
 use std::ops::Range;
 
@@ -35,12 +38,12 @@ struct Rate {
 
 enum Part {
     Systems(Group),
-    /// Takes the due steps of the level's rates before the position `end`. Earlier steps of later rates are taken
-    /// too, to keep the order of time.
+    /// Takes the due steps of the rates in `Level::rates[..end]`. If a rate after those has a step that is earlier in
+    /// time, that step is taken too, to keep all steps in time order.
     Rates {
         end: usize,
-        /// The later rates that must run after a system that lies between this part and them. This
-        /// part stops when the next step in time belongs to one of those rates.
+        /// The later rates that may not start yet, because a `before` or an `after` puts them behind a system that
+        /// follows this part. This part stops when the next step in time belongs to one of those rates.
         held: Vec<usize>,
     },
 }
@@ -196,7 +199,8 @@ impl Stepper<'_, '_> {
                 self.space.pop_clock();
                 outcome?;
 
-                // The last step of an inner rate ends with the step that it is inside.
+                // States change once all steps of this time have run. After the last step of an inner rate, that is
+                // left to the enclosing step.
                 let next_time = earliest(&due).map(|next| due[next].time);
                 if next_time.map_or(is_root, |next_time| next_time > step.elapsed()) {
                     self.finish_fixed_step(plan, step.elapsed())?;

@@ -24,7 +24,8 @@ const BASE_WEIGHT: usize = 16;
 /// More tasks spread the work more evenly over the threads, but each task costs a `rayon::join`.
 const TASKS_PER_THREAD: usize = 16;
 /// A run whose spaces weigh more than this is *cold*: each space has mostly left the CPU cache since its last step, so
-/// the run prefetches it. At twice this weight, not even the last-level cache holds the long columns.
+/// the run prefetches it. At twice this weight, the spaces do not even fit in the last-level cache, so query loops also
+/// prefetch long columns as they go.
 const COLD_WEIGHT: usize = 1 << 17;
 
 /// The spaces of a batch weigh no more than this together, so that they stay in the CPU cache from one system to the next.
@@ -123,8 +124,9 @@ impl Schedule {
         plan.add(systems).map(|()| self)
     }
 
-    /// [Installs](Space::install) the schedule's plug-ins in a space now, as its first run there would. This is
-    /// for a host that is handed a schedule and not its plug-ins. One that was [uninstalled](Space::uninstall) stays so.
+    /// [Installs](Space::install) the schedule's plug-ins in a space now, as its first run there would. This is for
+    /// code that has a schedule but not its plug-ins. A plug-in that was [uninstalled](Space::uninstall) is not
+    /// installed again.
     pub fn prepare(&self, space: &mut Space) {
         for setup in &self.plan.setups {
             if setup.is_in(space).is_none() {
@@ -211,9 +213,9 @@ impl Schedule {
     /// Takes one space through one step of this schedule from within a system of another. Problems are
     /// [reported](Space::report), and no mail is delivered.
     ///
-    /// The systems see a clock of their own, which each call moves on by `seconds`. The space's clock stays as it
-    /// is. For a fixed rate prefer [`every`](IntoSystem::every): the outer schedule knows nothing of this one, so
-    /// events wait for its readers only from the first call on.
+    /// The systems see a clock of their own, which each call moves on by `seconds`. The space's clock stays as it is.
+    /// For a fixed rate prefer [`every`](IntoSystem::every): the outer schedule knows nothing of this one, so events
+    /// are kept for this schedule's readers only from the first call on.
     ///
     /// ```
     /// # use spaces_ecs::prelude::*;
@@ -327,8 +329,8 @@ fn check_step(seconds: f32) {
 
 impl Space {
     /// Runs a system once, now, without starting a step. Returns the first problem that it has, and
-    /// [reports](Self::report) any others. If it reads events, later ones wait for its next run, or until it is
-    /// [forgotten](Self::forget_reader).
+    /// [reports](Self::report) any others. If the system reads events, the space keeps later events until the system
+    /// runs again or is [forgotten](Self::forget_reader).
     ///
     /// # Panics
     /// If the system does, or as [`Schedule::with`] does.

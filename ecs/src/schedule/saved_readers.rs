@@ -1,7 +1,8 @@
 //! Reporting the readers in a save that no longer match any system.
 //!
-//! One schedule cannot decide that alone, since the reader may belong to another schedule that is
-//! paused or runs at a slow rate. So the process keeps the labels of the readers in all existing
+//! A *reader* is a system that reads events or changes, or waits for a change of state. A save holds each reader's
+//! progress under its label. One schedule cannot tell that a label is obsolete, since the reader may belong to another
+//! schedule that is paused or runs at a slow rate. So the process keeps the labels of the readers in all existing
 //! schedules.
 
 use std::sync::{Arc, Weak};

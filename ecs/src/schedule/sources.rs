@@ -29,7 +29,8 @@ use crate::space::{Lookup, Space};
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 pub struct Sources<'s, R> {
-    /// Only the space's slots and its index of relations are read, and they change only between systems.
+    /// Only the space's entity slots and its index from targets to sources are read. They change only between systems,
+    /// so no access needs to be declared.
     space: &'s Space,
     kind: PhantomData<fn() -> R>,
 }
@@ -62,7 +63,7 @@ impl<'s, T: Component> Lookup<'s, T> {
     }
 }
 
-/// No system can write an indexed component, so there is nothing to claim.
+/// No system can write an indexed component, so a lookup cannot conflict with one and declares no access.
 impl<T: Component> Declare for Lookup<'_, T> {
     fn declare(_: &mut Needs) {}
 }

@@ -4,6 +4,12 @@
 //! A change first puts the exits and entries that it triggers on the space's waiting list. Each is
 //! removed from the list only when it runs, so none is lost to a panic or to a condition that
 //! delays it.
+//!
+//! A state is a resource, and writing that resource only requests a change. For each type of state, a space keeps a
+//! *record* (an `Entered`) for each plan, which is a schedule's prepared form. The record has the value that was last
+//! *entered*, and the waiting list. A *turn* is an item of that list: one `on_enter` or `on_exit` of one system. A
+//! record is an *orphan* if its plan no longer exists, as after a load. *Format 1* is the first save format, which had
+//! no such records.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -28,7 +34,8 @@ pub(super) trait StateValue: Any + Send + Sync {
     fn is(&self, entered: Option<&StateCopy>) -> bool;
     /// Whether the space's resource has this value.
     fn is_asked_for(&self, space: &Space) -> bool;
-    /// Whether the space's resource of this type has the value that was entered, whichever that is.
+    /// Whether no change is requested: the space's resource of this type equals `entered`. Only the type of `self`
+    /// matters, not its value.
     fn is_settled(&self, space: &Space, entered: Option<&StateCopy>) -> bool;
 }
 
@@ -118,7 +125,8 @@ pub(super) struct States {
 /// The state machine of one type of state.
 struct Machine {
     ty: ComponentType,
-    /// See [`Entered::key`]. It is 0 if the plan has no exit or entry of this type.
+    /// A hash of the labels of this state's exits and entries, under which a space keeps the plan's record. See
+    /// [`Entered::key`]. It is 0 if the plan has no exit or entry of this type.
     key: u64,
     /// The different values that systems name. There is at least one.
     values: Vec<Arc<dyn StateValue>>,
@@ -303,7 +311,7 @@ impl Machine {
         space.entered(self.ty, self.key)?.value.as_ref()
     }
 
-    /// Whether the record is up to date, which is so in nearly every step.
+    /// Whether the space's record of this state needs no update, which is so in nearly every step.
     #[inline]
     fn is_at_rest(&self, space: &Space, plan: &Plan) -> bool {
         match space.entered(self.ty, self.key) {
@@ -358,9 +366,9 @@ impl Machine {
         }
     }
 
-    /// Inherits the record of a schedule that no longer exists. That situation arises when the
-    /// program's functions have been moved or added to since the save, which changes the key. The
-    /// old record is kept, in case its schedule is merely created later.
+    /// Inherits the record of a schedule that no longer exists. That situation arises when the program's functions have
+    /// been moved or added to since the save, which changes the key. The old record is kept, in case its own schedule
+    /// has just not been created yet.
     fn inherit(&self, space: &mut Space, plan: &Plan) -> Option<(Option<StateCopy>, Vec<Turn>)> {
         let memory = space.schedule_memory_mut();
         let is_noted = |seen: &SeenState| {
@@ -396,8 +404,8 @@ impl Machine {
         }
     }
 
-    /// Builds a record from what each system had last seen, according to a save of format 1. If the
-    /// save has no such entries, the effect is to enter the current state.
+    /// Builds a record from what each system had last seen, according to a save of format 1. If the save has no such
+    /// notes, the effect is to enter the current state.
     fn read_format_1(&self, space: &mut Space, plan: &Plan) -> (Option<StateCopy>, Vec<Turn>) {
         let value = self.copy_resource(space);
         let notes = &mut space.schedule_memory_mut().seen_states;
@@ -421,8 +429,8 @@ impl Machine {
             if !watcher.is_passed(value.as_ref()) || saw == watcher.trigger.is_entry {
                 continue;
             }
-            // An entry that matches no system any more most likely belonged to this system before
-            // it was moved.
+            // A saved note whose label matches no system most likely belonged to this system before it was moved or
+            // renamed. The system has then run for this state already, and is not queued again.
             if watcher.trigger.is_entry && !was_changing && !plan.is_one_off {
                 let is_orphan =
                     |seen: &&mut SeenState| !seen.is_inherited && !is_known_system(&seen.system);
@@ -471,9 +479,9 @@ impl Machine {
 }
 
 impl Stepper<'_, '_> {
-    /// Like [`Self::change_states`], for the start of a step. A cycle of states that only fixed
-    /// rates drive is left until their next step, since it would otherwise advance with every
-    /// frame.
+    /// Like [`Self::change_states`], for the start of a step. A change that was postponed because states trigger each
+    /// other in a cycle is not made here if all the state's exits and entries have fixed rates. It waits for the next
+    /// fixed step, or the cycle's speed would depend on the frame rate.
     pub(super) fn change_states_at_start(&mut self, plan: &Plan, now: f64) -> Result<(), Halt> {
         let waits_for_rate = |machine: &Machine, space: &Space| {
             plan.root.has_rates()

@@ -1,4 +1,8 @@
 //! One step of a batch of spaces: their clocks, plug-ins and states, the systems, and the tidying afterwards.
+//!
+//! A *batch* is a few spaces that run each system together, and a *member* is a space's position in it. `active` has a
+//! bit for each member whose step no panic has ended. A *stage* is a set of consecutive systems that can run in
+//! parallel. A space's *extras* hold what not every space needs, such as events and hooks.
 
 use std::ops::Range;
 use std::slice;
@@ -186,7 +190,7 @@ impl Batch<'_, '_, '_> {
     }
 }
 
-/// Says that a panic has ended a space's step, and has been reported.
+/// The error that ends a space's step after a panic. The panic has been reported already.
 pub(super) struct Halt;
 
 /// One space, for the parts of a step that deal with its own rates and states.

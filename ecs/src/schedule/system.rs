@@ -150,8 +150,8 @@ impl std::fmt::Debug for System {
             `Shared`, `EventReader`, `EventWriter` or `Removed`, or `&mut Space` and any `Shared`"
 )]
 pub trait IntoSystem<Marker>: Convert<Marker> {
-    /// Runs the system only in the spaces and steps for which `condition` holds. It is tested just
-    /// before the system would run. Events and changes wait for the system meanwhile.
+    /// Runs the system only in the spaces and steps for which `condition` holds. It is tested just before the system
+    /// would run. Events and changes are kept for the system until it does run.
     #[track_caller]
     fn run_if(self, condition: impl Fn(&Space) -> bool + Send + Sync + 'static) -> System {
         let mut system = self.convert();
@@ -159,9 +159,9 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
         system
     }
 
-    /// Runs the system once for every `period` seconds of the space's time, however long the frames are. It sees
-    /// the [clock](crate::Time) of that rate, and its conditions are tested in each of the rate's steps. Events,
-    /// removals and changes wait for it from the first frame on.
+    /// Runs the system once for every `period` seconds of the space's time, however long the frames are. It sees the
+    /// [clock](crate::Time) of that rate, and its conditions are tested in each of the rate's steps. Events, removals
+    /// and changes are kept for it from the first frame on, even before its first step.
     ///
     /// The fixed steps of a schedule are taken in the order of their times, and those of one time in the order of
     /// their systems. A second `every` puts this rate inside another.
@@ -196,7 +196,8 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
         system
     }
 
-    /// Runs the system only while the space is in this *state*. Any resource that can be compared is one.
+    /// Runs the system only while the space is in this *state*. Any resource that implements `PartialEq` can be a
+    /// state.
     ///
     /// Writing the resource asks for a change, which is made at the start of the next step, or at the end of the
     /// next fixed step if that comes first. Then all [exits](Self::on_exit) run, and then all
@@ -230,11 +231,11 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
     }
 
     /// Runs the system once whenever the space enters this [state](Self::in_state). While a condition or a missing
-    /// resource holds the system back, the entry waits for it. The space remembers what it has entered, also in
-    /// a save.
+    /// resource holds the system back, it stays due, and runs as soon as it can. The space remembers what it has
+    /// entered, also in a save.
     ///
-    /// - If an exit or an entry writes another state, that state is entered at once. A cycle of such changes goes
-    ///   round once a step.
+    /// - If an exit or an entry writes another state, that state is entered at once. If such changes form a cycle, each
+    ///   step goes round that cycle once.
     /// - An exit's `in_state` may name the state that is being left, so a plug-in that is limited to a state still
     ///   runs its exits.
     /// - Each schedule sees how the state has changed since that schedule last ran. A new schedule inherits the
@@ -265,9 +266,9 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
         self.convert().placed(Side::After, label)
     }
 
-    /// Names the system. A space remembers by this label what the system has seen, also in a save.
-    /// By default it is the function's path, so renaming that function makes it start afresh. A
-    /// closure's default holds its line and column: if you save, label one that reads events or changes.
+    /// Names the system. A space remembers by this label what the system has seen, also in a save. By default it is the
+    /// function's path, so renaming that function makes it start afresh. A closure's default label includes its line
+    /// and column, which edits change. So if you save spaces, label each closure that reads events or changes.
     fn label(self, label: &str) -> System {
         System { label: Label::new(label), identity: Identity::Labelled, ..self.convert() }
     }

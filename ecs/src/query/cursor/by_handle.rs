@@ -1,7 +1,8 @@
 //! Finding the row of one entity in a query.
 //!
-//! In a large space the entity's slot gives a table number, and the storage's directory gives the address of each
-//! column of that table. Elsewhere the columns are looked up in the table's archetype.
+//! In a large space the entity's slot gives a table number, and the storage's *directory*, a list of column addresses
+//! by type and table, gives that table's columns. A `Finder` reads both. Elsewhere the columns are looked up in the
+//! table's archetype.
 
 use super::{Query, match_row, take};
 use crate::entity::Entity;
@@ -27,8 +28,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         if Self::USES_DIRECTORY { storage.finder() } else { None }
     }
 
-    /// Whether the data needs at least one column. Finding that column in the directory proves that the entity is not
-    /// disabled. Optimised builds decide this while compiling.
+    /// Whether the data needs at least one column. The directory omits the columns of disabled entities, so finding
+    /// that column there proves that the entity is not disabled. Optimised builds decide this while compiling.
     #[inline(always)]
     fn requires_column(&self) -> bool {
         let mut found = false;
@@ -76,7 +77,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         mismatch: impl FnOnce(&Table) -> Error,
     ) -> Result<D::Item<'s>, Error> {
         match self.find(entity) {
-            // SAFETY: the row matches, and the query ends here.
+            // SAFETY: the row matches, and the query is consumed, so it cannot hand the row out again.
             Ok((columns, row)) => Ok(unsafe { take::<D>(columns, row) }),
             Err(Miss::NoEntity) => Err(self.scope.storage.slots().refusal(entity)),
             Err(Miss::Mismatch(table)) => Err(mismatch(table)),
@@ -95,7 +96,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         if let Some(bad) = (0..N).find(is_bad) {
             return Err(bad);
         }
-        // SAFETY: different living entities have different rows, and the query ends here.
+        // SAFETY: different living entities have different rows, and the query is consumed, so it cannot hand them out
+        // again.
         Ok(rows
             .map(|row| row.expect("checked above"))
             .map(|(columns, row)| unsafe { take::<D>(columns, row) }))

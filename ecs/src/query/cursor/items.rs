@@ -44,7 +44,7 @@ impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
             if Rows::<D, F>::WHOLE {
                 let row = self.left.start;
                 self.left.start += 1;
-                // SAFETY: the row exists and matches, and has been passed over.
+                // SAFETY: the row exists and matches, and `left` has moved past it, so it is handed out only once.
                 unsafe {
                     D::stamp(rows.columns, row, 1);
                     return Some(D::item(rows.columns, row));

@@ -8,9 +8,9 @@ use crate::query::filter::QueryFilter;
 use crate::query::simd::Simd;
 use crate::query::vectorise::row_bytes;
 
-/// A parallel loop goes without AVX2 if each row has at least this many bytes. Such rows are not vectorised
-/// anyway. The functions that heavy work calls write them 16 bytes at a time, and a 32-byte read would
-/// stall on those writes.
+/// A parallel loop goes without AVX2 if each row has at least this many bytes. Such rows are not vectorised anyway.
+/// Also, a function that the loop calls without inlining writes such a row 16 bytes at a time, and a 32-byte read of it
+/// would then stall, since store forwarding fails.
 const WIDE_ROW: usize = 64;
 
 /// A range of a query's rows, for one thread to process. Rows are numbered consecutively across all the query's tables.

@@ -1,4 +1,8 @@
 //! Going through the rows of one table that match a query.
+//!
+//! A *word* is 64 consecutive rows, as the bits of a `u64`. A *page* is 256 consecutive rows, whose changes are
+//! summarised together. A row is *present* if it has the right sparse components. *Memos* are the caches of the query's
+//! joins.
 
 use std::ops::Range;
 
@@ -24,7 +28,7 @@ pub(crate) struct Rows<'s, D: QueryData, F: QueryFilter> {
 impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
     const SPARSE: bool = D::SPARSE || F::SPARSE;
     pub(super) const JOINS: bool = D::JOINS || F::JOINS;
-    /// Whether every row matches.
+    /// Whether every row of a table with the right columns matches, so that rows need no test.
     pub(crate) const WHOLE: bool = !Self::SPARSE && !F::BY_TICKS;
 
     pub(crate) fn table(&self) -> &'s Table {
@@ -149,7 +153,7 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
 
     #[inline(always)]
     pub(crate) fn next_item(&mut self) -> Option<D::Item<'s>> {
-        // SAFETY: the row matches, and has been passed over.
+        // SAFETY: the row matches, and `self.rows` has moved past it, so it is handed out only once.
         self.next_match().map(|(columns, row)| unsafe { take::<D>(columns, row) })
     }
 
@@ -206,7 +210,7 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         while self.may_pass()
             && let Some(run) = self.next_run()
         {
-            // SAFETY: the rows match and have been passed over, and nothing is sparse.
+            // SAFETY: the rows match, `self.rows` has moved past them, and no part of `D` is sparse.
             let slice = unsafe {
                 self.record(&run);
                 D::slice(self.columns, run.start, run.len())
@@ -268,8 +272,8 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
     }
 
     /// Calls `f` with the items of some rows, for as long as the joins' caches show that they match, and returns the
-    /// first row for which they do not. Most rows of a join come this way. The loop has no calls of its own, so it
-    /// keeps its state in registers.
+    /// first row for which they do not. Most rows of a join take this fast path. The loop has no calls of its own, so
+    /// it keeps its state in registers.
     ///
     /// # Safety
     /// As for [`Self::for_each_joined`]. The rows are present, the filter reads no ticks, and the write to their page

@@ -11,7 +11,7 @@ use crate::query::cursor::Scope;
 use crate::schema::ComponentType;
 use crate::storage::{Record, Requirement, SparseColumn, raise};
 
-/// Where the values of `T` are in one table. Which of the two fields is used follows from `T`.
+/// Where the values of `T` are in one table. A sparse `T` uses `sparse`, and any other uses `first`.
 pub struct Values<'s, T> {
     first: *mut T,
     sparse: Option<&'s SparseColumn>,
@@ -95,10 +95,10 @@ impl<'s, T: Component> Values<'s, T> {
     }
 }
 
-/// The ticks and the record of changes that a write to a column must update.
+/// What a write to a column must update: its ticks, and its `record` of which pages of rows have been written.
 #[derive(Clone, Copy, Default)]
 pub struct Stamping<'s> {
-    /// The first changed tick, unless the type is sparse.
+    /// The address of row 0's changed tick, unless the type is sparse.
     changed: *mut u64,
     now: u64,
     /// The latest tick of a tracked column.
@@ -299,7 +299,7 @@ impl<'a, T: Component> QueryData for Mut<'a, T> {
     type Slice<'s> = MutSlice<'s, T>;
     type ReadOnly = &'a T;
     type Ids = usize;
-    /// With the first changed tick, unless the type is sparse.
+    /// The pointer is the address of row 0's changed tick, unless the type is sparse.
     type Columns<'s> = (Values<'s, T>, *mut u64, Stamp<'s>);
     no_memo!();
 
