@@ -108,7 +108,7 @@ impl Log {
 
 pub(crate) struct Channel {
     pub topic: Topic,
-    /// In the order of [`Label::find_in`].
+    /// Sorted by the hashes of their labels, for [`Label::find_in`].
     pub readers: Vec<Reader>,
     pub log: RwLock<Log>,
     // The fields below only decide when to warn and when to close the channel. They are neither
@@ -175,8 +175,9 @@ impl Channel {
         log.events.len() == 0 && log.lost == 0
     }
 
-    /// Whether the channel's readers need nothing done for them: there is no event to read, and none of them has been
-    /// [unsubscribed](Self::tidy) for losing events. No event can have been lost until half the limit has been dropped.
+    /// Whether the channel's readers can be run without preparing it: there is no event to read, and no reader has been
+    /// [unsubscribed](Self::tidy) for losing events. An overflow drops `LIMIT / 2` events at once, so while `first` is
+    /// below that number no event can have been lost.
     #[inline]
     pub(crate) fn is_quiet(&mut self) -> bool {
         let log = self.log.get_mut();

@@ -57,7 +57,8 @@ impl std::fmt::Debug for Spawned<'_> {
     }
 }
 
-/// Fails to compile for a bundle that only the space may write.
+/// Fails to compile for a bundle with a *managed* component (`Parent`, `Children` or `Name`), which only the space may
+/// write.
 #[inline(always)]
 pub(crate) fn assert_unmanaged<B: Bundle>() {
     const { assert!(!B::MANAGED, "parents, children and names change only through the space") };
@@ -202,7 +203,7 @@ impl Space {
         Ok(())
     }
 
-    /// Despawns a living entity that may have children, sources, hooks or readers of its removal.
+    /// Despawns a living entity that may have children, relations that point at it, hooks or readers of its removal.
     fn despawn_watched(&mut self, entity: Entity, at: Location) {
         let table = &self.storage.tables()[at.table];
         let has_only_parent = || {
@@ -275,7 +276,8 @@ impl Space {
         if !B::RULED {
             std::hint::cold_path();
         }
-        // A handle is passed in memory. Making a second one for the calls below lets the first stay in registers.
+        // An `Entity` argument is passed through memory. Rebuilding the handle for the calls below lets the fast path
+        // above keep the original in registers.
         let entity = if B::RULED { entity } else { self.storage.slots().entity(entity.index) };
         let requires_others = B::find_type(|ty| !ty.descriptor().requires.is_empty()).is_some();
         if requires_others || self.may_have_hooks_for::<B>() {
@@ -297,7 +299,8 @@ impl Space {
         bundle: B,
     ) -> B::Replaced {
         B::assert_distinct();
-        // Replacing one link or one indexed value is the common case. It updates the index in one step.
+        // Replacing one relation with a single target, or one indexed value, is the common case. The index of relations
+        // or of values is then updated in one step.
         if let Some((ty, target)) = bundle.sole_link()
             && self.retarget(entity, at, ty, target)
         {
@@ -343,7 +346,8 @@ impl Space {
         });
     }
 
-    /// Does what a component's type asks for when a living entity has just been given it.
+    /// Updates the indexes of relations and values, and queues the type's `on_insert` function, for a component that a
+    /// living entity has just been given.
     #[inline]
     fn after_insert(&mut self, entity: Entity, ty: ComponentType) {
         self.relate(entity, ty);

@@ -12,8 +12,8 @@ use crate::storage::{Holders, Storage};
 /// the number found. Take one as a system's parameter, where it conflicts with no other parameter, or get one from
 /// [`Space::lookup`].
 ///
-/// It is never out of date, because an indexed component changes by `insert` and not through `&mut`. Unlike a query, it
-/// also finds disabled entities. The first look-up in a space, or in a new fork or load, builds the index.
+/// It is never out of date, because an indexed component changes by `insert` and not through `&mut`. Like a search by
+/// name, it also finds disabled entities. The first look-up in a space, or in a new fork or load, builds the index.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;

@@ -4,6 +4,10 @@
 //! every reader would cost each space time and memory for events that it never sends. So a space
 //! only notes which schedules have run on it, with a bit for each of their readers, and a channel
 //! gets its readers from those notes when its first event is sent.
+//!
+//! A reader is identified by its *label*, or name. It has *joined* a space once events there are kept for it. A *topic*
+//! is either the events of one type or the removals of one component type, and a *channel* holds one topic's events. A
+//! *cursor* is the tick up to which a reader has seen changes.
 
 use std::any::TypeId;
 use std::sync::atomic::AtomicUsize;
@@ -298,7 +302,8 @@ impl Space {
         }
     }
 
-    /// Closes the channels that nothing uses and that hold nothing which could not be made again.
+    /// Closes each event channel that is unused and empty, and whose readers are exactly those that the subscriptions
+    /// would give it if it were opened again.
     pub(crate) fn close_idle_channels(&mut self) {
         if !self.time().step().is_multiple_of(CLOSE_STEPS) {
             return;

@@ -372,8 +372,9 @@ impl Space {
     }
 
     /// A shortcut that updates the index for a relation of one handle, which is about to be replaced. It does not
-    /// traverse the value, and is short enough for the cache misses of consecutive calls to overlap. Returns false, and
-    /// changes no link, unless the target is alive and the relation's index can take the shortcut.
+    /// traverse the value, and is short enough for the cache misses of consecutive calls to overlap. Returns false,
+    /// and changes no link, unless the target is alive and the source is in the relation's map from sources to
+    /// targets. That map exists only once a query has followed the relation.
     #[inline(always)]
     pub(super) fn retarget(
         &mut self,

@@ -1,7 +1,8 @@
 //! The fields of a space, and its basic methods.
 //!
 //! A *step* is one run of a schedule on a space. A *fork* is a copy of a space that can run on by itself, and a
-//! *restore* puts a space back into the state of such a copy. A *snapshot* is a fork that calls no hooks.
+//! *restore* puts a space back into the state of such a copy. A *snapshot* is a fork that exists only to be restored
+//! from, and calls no hooks.
 //!
 //! All that only some spaces use is in `Extras`, behind one pointer that is null in the others.
 
@@ -75,10 +76,10 @@ pub(crate) struct Extras {
     // The user's code. A fork shares it, and a restore or a load leaves it alone.
     pub callbacks: Option<Arc<Callbacks>>,
 
-    // Neither copied nor saved.
+    // The next three fields are neither copied nor saved.
     pub problems: Vec<Error>,
     pub awaited: Option<Box<Awaited>>,
-    /// Errors that have been reported and not yet taken. Like the next two fields, they are neither copied nor saved.
+    /// An empty command buffer, kept to reuse its allocation.
     pub spare_commands: Deferred<Space>,
 
     pub simulated: Simulated,
@@ -87,42 +88,43 @@ pub(crate) struct Extras {
     /// calls them.
     pub dormant: Option<Arc<Callbacks>>,
 
-    /// Neither copied nor saved. Few spaces have any, so they are behind a pointer of their own.
+    /// Neither copied nor saved. Few spaces need it, so it is behind a pointer of its own.
     pub outsiders: Option<Box<Outsiders>>,
 
     // Only for the operations under way, and neither copied nor saved.
-    /// What hooks and aimed events have left to do once the current operation is over.
-    pub queue: Deferred<Space>,
     /// The work that hooks and observers have deferred until the current operation is over.
+    pub queue: Deferred<Space>,
+    /// An empty queue, kept to reuse its allocation.
     pub spare_queue: Deferred<Space>,
     /// How many times the queue has been drained.
     pub cascades: u64,
     pub unkept_problems: u64,
     /// Whether the queue is being drained.
     pub running_deferred: bool,
-    /// How many actions are under way.
+    /// How many calls of actions (functions that are called on a component by name) are in progress.
     pub call_depth: u8,
 }
 
-/// What a space knows of the objects outside it that follow it. None of this is simulated state.
+/// A space's data about the objects outside it that track its state, such as replication and run-time queries. None of
+/// this is simulated state.
 #[derive(Default)]
 pub(crate) struct Outsiders {
     #[cfg(feature = "replicate")]
     pub followers: super::followers::Followers,
-    /// Replication's record of the inputs that feeds have put on entities of the space.
+    /// Replication's record of which entities of the space have been given a client's input.
     #[cfg(feature = "replicate")]
     pub inputs: Option<std::sync::Arc<dyn std::any::Any + Send + Sync>>,
-    /// The names claimed by queries that were built at run time and have change filters, in the
-    /// order of [`Label::find_in`]. Two queries with one name would hide changes from each other,
-    /// so the second is refused. Each entry has the name, a weak pointer that shows whether the
-    /// query still exists, and a hash of the types that the query watches.
+    /// The names claimed by queries that were built at run time and have change filters, sorted by hash for
+    /// [`Label::find_in`]. Two queries with one name would hide changes from each other, so the second is refused. Each
+    /// entry has the name, a weak pointer that shows whether the query still exists, and a hash of the types that the
+    /// query watches.
     pub claims: Vec<(Label, Weak<AtomicUsize>, u64)>,
 }
 
 /// What decides a space's future, besides its storage and its resources.
 ///
-/// A fork, a save and a checksum each take this apart without `..`, so none compiles until it has dealt with a
-/// new field.
+/// The code for forks, saves and checksums destructures this struct without `..`, so a new field is a compile error
+/// there until it is handled.
 #[derive(Default)]
 #[repr(C)] // The fields that every step reads come first: those before `names`.
 pub(crate) struct Simulated {
@@ -157,7 +159,7 @@ pub(crate) struct Callbacks {
     /// How many of `provided` came from plug-ins.
     pub provided_by_plugins: usize,
     pub actions: Vec<ActionEntry>,
-    /// The plug-ins that have been installed, each with whether it still is.
+    /// The plug-ins that have ever been installed, each with a flag that is true if it is still installed.
     pub plugins: Vec<(Label, bool)>,
 }
 
@@ -211,17 +213,17 @@ pub enum Cause {
     Replace,
     /// The entity leaves for, or arrives from, another space or a parcel.
     Transfer,
-    /// The space is being restored from a fork: the entities that may differ are removed, then the fork's are added.
+    /// The space is a new fork or duplicate.
     Fork,
-    /// The space is being loaded: all its entities are removed, then those of the save are added.
+    /// The space is being restored from a fork: the entities that may differ are removed, then the fork's are added.
     Restore,
-    /// The space is being loaded: all its entities go, then those of the save come.
+    /// The space is being loaded: all its entities are removed, then those of the save are added.
     Load,
 }
 
 impl Cause {
-    /// Whether the whole state is being put in place as it once was. A hook should then rebuild
-    /// only what is derived, or a replay will go another way.
+    /// Whether an earlier state is being recreated, by a fork, a restore or a load. A hook should then rebuild only
+    /// derived data. If it changed the simulated state, a replay would diverge from the original run.
     pub fn is_rebuild(self) -> bool {
         matches!(self, Self::Fork | Self::Restore | Self::Load)
     }
@@ -282,7 +284,7 @@ impl Space {
         self.extras.get_or_insert_with(make)
     }
 
-    /// All that decides the space's future.
+    /// The simulated state: everything that affects the results of the space's future steps.
     pub(crate) fn state(&self) -> (&Storage, &Resources, &Simulated) {
         static NOTHING: LazyLock<Simulated> = LazyLock::new(Simulated::default);
         let Self { extras, resources, storage, trail: _, name: _ } = self;
@@ -412,8 +414,8 @@ impl Space {
         problems
     }
 
-    /// Gives back the memory that the space has no use for now, such as that of despawned entities.
-    /// It changes no result. Eight bytes stay for each entity that was alive at the same time.
+    /// Frees the memory that the space has no use for now, such as that of despawned entities. It changes no result.
+    /// Each entity index that has ever been used still takes eight bytes.
     pub fn shrink_to_fit(&mut self) {
         self.storage.shrink_to_fit();
         self.storage.shrink_children();
