@@ -139,8 +139,9 @@ fn each_pair_of_shapes_meets_where_parry_says() {
                 let (a, b) = (still.grown(0.0), moving.grown(0.0));
                 let contact =
                     query::contact(&still.pose(), &*a, &moving.pose(), &*b, MARGIN).unwrap();
-                // The oracle's depth may fall short of what its own direction takes, so that is measured here. No
-                // direction may be a shorter way out than ours. That ours is one is checked below.
+                // The oracle's penetration depth may be less than its own direction needs to separate the shapes, so
+                // that distance is measured here. No direction may separate them in a shorter distance than ours. That
+                // ours does separate them is checked below.
                 let way_out = Vec3::from(contact.unwrap().normal1.to_array()).normalize_or(Vec3::X);
                 let depth =
                     still.excess(hit.point, way_out)[1] + moving.excess(hit.point, -way_out)[1];

@@ -4,11 +4,11 @@ use spaces_workloads::{Job, heap};
 
 use crate::ours;
 
-/// How often a pool of its own allocates during some warm runs.
+/// How many allocations a new thread pool makes during some runs, after a warm-up.
 fn allocations(threads: usize, job: Job, spaces: usize, entities: usize) -> usize {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
     pool.install(|| {
-        // Asking the others allocates on this thread, so its own count is read in between.
+        // Asking the other threads for their counts allocates on this thread, so its own count is read in between.
         let me = rayon::current_thread_index();
         let others = || -> usize {
             let calls =

@@ -61,7 +61,7 @@ fn the_two_sides_of_each_shape_do_the_same_work() {
 fn every_activity_of_the_matrix_can_be_done_twice_among_every_kind_of_bystander() {
     use spaces_benches::matrix::{ACTIVITIES, BYSTANDERS, CONSUMERS, Setting};
 
-    // An activity that finds a bystander in another state than it left it panics.
+    // An activity panics if a bystander is not in the state in which the last activity left it.
     for (bystander, consumer) in BYSTANDERS.iter().zip(CONSUMERS.iter().cycle()) {
         let mut setting = Setting::new(bystander, consumer, 1200);
         for activity in ACTIVITIES.iter().chain(ACTIVITIES) {

@@ -1,5 +1,5 @@
-//! The allocator of every test here. It ends the program if a block is freed with another layout
-//! than it was made with, which no sanitizer sees, and it counts each thread's bytes.
+//! The allocator of every test here. It ends the program if a block is freed with a different layout than it was
+//! allocated with, which no sanitizer detects. It also counts each thread's bytes.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -36,15 +36,15 @@ struct Checking;
 #[global_allocator]
 static ALLOCATOR: Checking = Checking;
 
-/// What is asked of the system, and where in that the block starts. The start is never aligned to
-/// more than was asked, so that a layout that asks for too little shows.
+/// The layout to request from the system allocator, and the offset in it of the caller's block. The block is never
+/// aligned to more than the caller asked for, which exposes a layout with too small an alignment.
 fn padded(layout: Layout) -> Option<(Layout, usize)> {
     let align = (2 * layout.align()).max(size_of::<Layout>());
     let offset = align + layout.align();
     Some((Layout::from_size_align(layout.size().checked_add(offset)?, align).ok()?, offset))
 }
 
-// SAFETY: each block lies within one of the system's, at a multiple of its own alignment.
+// SAFETY: each block lies within a block from the system allocator, at a multiple of its own alignment.
 unsafe impl GlobalAlloc for Checking {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let Some((whole, offset)) = padded(layout) else { return std::ptr::null_mut() };

@@ -22,7 +22,7 @@ impl Tally {
     }
 }
 
-/// Every way in which a system can be called, skipped or stopped. Each depends on its space's own dice.
+/// A system for each way in which one can be called, skipped or stopped. Each depends on its space's own `Random`.
 fn system(kind: u32) -> System {
     let label = "system";
     match kind {
@@ -159,7 +159,7 @@ fn spaces_that_run_together_end_as_they_would_alone() {
         for (together, alone) in together.iter().zip(&alone) {
             together.validate();
             assert_eq!(together.checksum().unwrap(), alone.checksum().unwrap(), "seed {seed}");
-            // Unlike a checksum, a save shows the numbers of the ticks.
+            // Unlike a checksum, a save includes the exact values of the change ticks.
             #[cfg(feature = "save")]
             {
                 let [mut first, mut second] = [Vec::new(), Vec::new()];
@@ -172,7 +172,8 @@ fn spaces_that_run_together_end_as_they_would_alone() {
     assert!(problems_seen > 100);
 }
 
-/// A stage of a large space runs in parallel or in turn, depending on how long it last took.
+/// In a large space, a stage (a group of systems that do not conflict) runs in parallel or serially, depending on how
+/// long it last took.
 #[test]
 fn a_large_space_ends_the_same_on_any_number_of_threads() {
     let pools =
@@ -253,7 +254,7 @@ fn a_space_that_has_been_idle_still_hears_of_events_problems_and_parcels() {
     assert_eq!(spaces[0].resource::<Tally>().unwrap().0, 1);
     assert_eq!(spaces[3].len(), 1);
 
-    // A schedule that gains a plug-in installs it in a space that was idle for the schedule as it was.
+    // A schedule that gains a plug-in installs it even in a space where the schedule had been skipping its checks.
     let mut space = idle("late");
     let plugin = spaces_ecs::Plugin::new("furniture").setup(|space| _ = space.spawn(Heat(0)));
     schedule.with_plugins([&plugin]).unwrap().run([&mut space], 0.1).unwrap();

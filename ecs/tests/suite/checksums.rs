@@ -45,8 +45,8 @@ fn dusk(mut seen: ResMut<Seen>) {
     seen.0.push(500);
 }
 
-/// Runs a schedule with no passing of time, and forgets what its systems saw, so that only the readers'
-/// places tell that it has run.
+/// Runs a schedule without advancing time, and discards what its systems saw, so that only their read positions show
+/// that it has run.
 fn look(space: &mut Space, schedule: Schedule) -> Vec<u32> {
     schedule.run_inside(space, 0.0);
     take_seen(space)
@@ -59,7 +59,7 @@ fn on_entity(space: &mut Space, index: u32, act: impl FnOnce(&mut Space, Entity)
     Vec::new()
 }
 
-/// Each returns what it saw. They write few different values, so that many orders of them end in equal values.
+/// Each operation returns what it saw. They write few distinct values, so that many sequences end in equal values.
 const OPERATIONS: &[fn(&mut Space, u32) -> Vec<u32>] = &[
     |space, _| vec![space.spawn(Tracked(0)).index()],
     |space, index| on_entity(space, index, |space, entity| _ = space.despawn(entity)),
@@ -103,8 +103,8 @@ fn play(space: &mut Space, program: &[(usize, u32)]) -> Vec<Vec<u32>> {
     program.iter().map(|&(kind, argument)| OPERATIONS[kind](space, argument)).collect()
 }
 
-/// Plays many short programs of a few kinds of operation. Wherever two end in one checksum, the two spaces
-/// must show the same to a long program of all kinds.
+/// Plays many short sequences of a few kinds of operation. Whenever two end in the same checksum, the two spaces must
+/// give the same results in a long sequence of all kinds.
 #[test]
 fn spaces_with_equal_checksums_stay_equal() {
     let all_kinds = Vec::from_iter(0..OPERATIONS.len());

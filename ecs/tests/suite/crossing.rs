@@ -101,7 +101,7 @@ fn parcels_arrive_alike_whether_or_not_anyone_has_looked_at_the_outbox() {
     #[component(relation = "despawn")]
     struct CarriedBy(Entity);
 
-    /// How an entity is sent: by `post`, by `post` and a look now and then, or as a parcel of its own.
+    /// How an entity is sent: by `post`, by `post` with the outbox read now and then, or as a separate parcel.
     #[derive(Clone, Copy, PartialEq)]
     enum Mode {
         Post,

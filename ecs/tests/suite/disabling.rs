@@ -1,4 +1,4 @@
-//! Change filters see what happened to a disabled entity once it is back in play, and see it once.
+//! Change filters see what happened to a disabled entity once it is enabled again, and see it once.
 
 use std::collections::BTreeSet;
 
@@ -89,7 +89,7 @@ impl Unseen {
     }
 }
 
-/// The same state by another way: a restore, or a save and a load.
+/// Recreates the same state, by a restore or by a save and a load.
 fn copied(space: &Space, spare: &mut Space, by_save: bool) -> Space {
     #[cfg(feature = "save")]
     if by_save {

@@ -12,7 +12,7 @@ use spaces_ecs::{AnyComponent, Space, Value};
 struct Route {
     stops: Vec<u32>,
     laps: u8,
-    /// It is in no field.
+    /// The type's description lists no field for this.
     cache: u8,
 }
 

@@ -12,7 +12,7 @@ const MILLISECONDS: u32 = 2000;
 #[derive(Component, Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Phase(u32);
 
-/// With these an entity can be in more tables than a space keeps, so that some retire.
+/// With these an entity can be in more tables than a space keeps, so that some empty tables are retired for reuse.
 #[derive(Component, Clone, Default, Serialize, Deserialize)]
 struct Tag<const NUMBER: u8>;
 
@@ -26,7 +26,7 @@ fn tags() -> [ComponentType; 5] {
     ]
 }
 
-/// Does something that depends on the system's clock, the order of rows and all that has been drawn before.
+/// Does something that depends on the system's clock, the order of rows and every random number drawn before.
 fn act(space: &mut Space) {
     let time = *space.time();
     let roll = space.resource_mut::<Random>().unwrap().random::<u32>() ^ time.step() as u32;

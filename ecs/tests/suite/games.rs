@@ -1,4 +1,4 @@
-//! Many spaces as one game: mail between rates, rollback of them all, and events that leave it.
+//! Many spaces as one game: parcels between spaces with different rates, rollback of all spaces, and outgoing events.
 
 use spaces_ecs::prelude::*;
 use spaces_ecs::{Outlet, deliver_mail};

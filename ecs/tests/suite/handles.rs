@@ -1,4 +1,4 @@
-//! Dead, foreign and worn-out handles.
+//! Handles of dead entities, of other spaces, and of slots whose generations have run out.
 
 use spaces_ecs::Error;
 use spaces_ecs::prelude::*;

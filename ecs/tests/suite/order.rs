@@ -1,4 +1,4 @@
-//! `before` and `after` move what says them, and nothing else.
+//! `before` and `after` move only the systems that they are called on.
 
 use spaces_ecs::System;
 use spaces_ecs::prelude::*;

@@ -1,4 +1,5 @@
-//! A restore copies only what differs, so it must notice every way of writing, and so must a mirror.
+//! A restore copies only what differs, so it must notice every way of writing. So must a *mirror*, a copy of the tables
+//! that is kept up to date from the changes that the space reports.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -172,7 +173,7 @@ fn update_mirror(space: &mut Space) -> usize {
             (known[row], read) = (now[row], read + 1);
         }
         for (known, now) in known.iter_mut().zip(&now) {
-            // That a sparse component has gone is for `Removed` to tell.
+            // The removal of a sparse component is reported by `Removed`, and not as a changed row.
             known.2 = now.2.and(known.2);
             assert_eq!(known, now);
         }
@@ -193,8 +194,8 @@ fn update_mirror(space: &mut Space) -> usize {
     read
 }
 
-/// Fails unless two spaces are alike. Their checksums may come from their records, and so would not show a page
-/// that was not copied.
+/// Fails unless two spaces are equal. Checksums alone would not do: they may come from cached hashes of pages of rows,
+/// and so would not show a page that was not copied.
 #[track_caller]
 fn assert_alike(space: &Space, other: &Space, context: &str) {
     space.validate();
@@ -449,7 +450,7 @@ fn a_collection_brings_back_whichever_of_its_spaces_have_changed() {
         }
         room
     };
-    // This does not go through what a collection remembers.
+    // This bypasses the checksums that a `Spaces` caches.
     let contents = |spaces: &Spaces| {
         let of = |space: &Space| {
             (space.name().to_owned(), spaces.role(space.name()).unwrap(), space.checksum().unwrap())

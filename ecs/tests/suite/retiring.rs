@@ -1,4 +1,4 @@
-//! Empty tables give up their numbers and their memory, in the same way in every run.
+//! The numbers of empty tables are reused and their memory is freed, in the same way in every run.
 
 use spaces_ecs::prelude::*;
 use spaces_ecs::{ComponentType, Value};

@@ -215,7 +215,7 @@ fn a_long_list_of_children_keeps_its_order_through_removals_and_returns() {
         } else {
             space.remove_parent(child).unwrap();
         }
-        // Reading closes the gaps, so most turns do not.
+        // Reading the list of children compacts it, so most turns do not read it.
         if turn % 400 < 3 {
             assert_eq!(space.fork().unwrap().children(parent).unwrap(), expected);
             assert_eq!(space.duplicate().unwrap().checksum().unwrap(), space.checksum().unwrap());

@@ -1,4 +1,5 @@
-//! A loop over a whole column records its writes once. Nobody may be able to tell that from a record for each row.
+//! A loop over a whole column records its writes once for the column. That must be indistinguishable from recording
+//! them for each row.
 
 use spaces_ecs::prelude::*;
 use spaces_ecs::{QueryFilter, Tick};
@@ -88,7 +89,8 @@ fn rows_keep_their_own_ticks_through_moves_restores_and_saves() {
                 space.validate();
             }
             if choice == 4 {
-                // Marks from before a restore go by pages, which the twins have touched in different ways.
+                // For a mark from before a restore, changes are reported by pages of rows, and the two spaces have
+                // written their pages in different ways.
                 marks.truncate(1);
             }
             #[cfg(feature = "save")]
@@ -134,7 +136,7 @@ fn a_restore_from_a_fork_that_has_written_out_its_floor_keeps_the_ticks() {
     look(&mut space, 300);
     write::<()>(&mut space, 0);
     let mut fork = space.fork().unwrap();
-    // It readies the table for its rows to leave, and then they stay.
+    // The insert prepares to move the table's rows, and then panics, so they stay.
     let insert = std::panic::AssertUnwindSafe(|| fork.insert_all::<With<A>>(Brittle));
     assert!(std::panic::catch_unwind(insert).is_err());
     space.restore(&fork).unwrap();

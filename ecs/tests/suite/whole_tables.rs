@@ -1,4 +1,4 @@
-//! Inserting and removing for a whole table, whose block goes along with the rows where it can.
+//! Inserting and removing for a whole table, whose allocation moves to the new table with the rows where it can.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::common::{A, B, Tracked, panic_of};
 #[derive(Component, Clone, Copy, Debug, PartialEq)]
 struct Ballast([u16; 40]);
 
-/// Its lane comes first, so every other lane has to move for it.
+/// Its column comes first in the table's allocation, so adding it moves every other column.
 #[derive(Component, Clone, Copy, Debug, PartialEq)]
 #[component(tracked)]
 #[repr(align(16))]
@@ -78,7 +78,7 @@ fn a_component_with_a_destructor_is_dropped_once() {
 #[test]
 fn a_clone_that_panics_leaves_the_rows_where_they_were() {
     let (mut space, all) = filled(20);
-    // This leaves the rows in a block that has room for a `Brittle`.
+    // This leaves the rows in an allocation that has room for a column of `Brittle`.
     space.insert_all::<()>(Front(0));
     space.remove_all::<(), Front>();
     let message = panic_of(|| space.insert_all::<()>(Brittle(1)));

@@ -18,7 +18,7 @@ fn desk() -> Desk {
     Desk::new(env!("CARGO_BIN_EXE_spaces-crypt"))
 }
 
-/// A desk with a copy of the content in `content`.
+/// A `Desk` (a folder to run the program in) with a copy of the content in `content`.
 fn desk_with_content() -> Desk {
     let (desk, source) = (desk(), Path::new(env!("CARGO_MANIFEST_DIR")));
     for folder in ["content", "content/creatures", "content/scripts"].map(Path::new) {

@@ -103,7 +103,7 @@ fn a_list_is_the_same_at_any_thread_count_and_as_a_huge_space_settles_into_its_t
 
 #[test]
 fn draws_follow_the_pairs_of_mesh_and_material_not_the_objects_or_spaces() {
-    // More pairs than the batcher's table of guesses has places.
+    // More pairs of mesh and material than the batcher's lookup cache has entries.
     let mut assets = Assets::new();
     let materials: Vec<_> =
         (0..600).map(|i| assets.insert(format!("paint {i}"), Material::default())).collect();

@@ -162,7 +162,7 @@ fn a_stage_forgets_the_spaces_that_have_gone() {
         stage.keep_all(&camera, &Lighting::default(), placed).batch(&Assets::new());
         stage.changed_bytes()
     });
-    // It drops the large space's instances by starting afresh, which uploads the small one again.
+    // The stage drops the large space's instances by rebuilding its buffer, which uploads the small space again.
     assert_eq!(changed, [20_004 * 56, 0, 4 * 56, 0]);
 }
 

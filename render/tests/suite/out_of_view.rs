@@ -1,4 +1,5 @@
-//! A space out of view is passed over while its index is current, which every change that matters must end.
+//! A space out of view is skipped while its spatial index is up to date, so every relevant change must mark that index
+//! as out of date.
 
 use spaces_ecs::dynamic::{self, DynamicQuery, Usage};
 use spaces_ecs::{ComponentType, InTurn, prelude::*};

@@ -95,7 +95,7 @@ fn texts_of_equal_depth_keep_their_order() {
         hud.spawn(text)
     });
     hud.despawn(texts[0]).unwrap();
-    // The depth of the one is -0, and that of the other 0.
+    // One text has the depth -0.0, and the other +0.0.
     hud.get_mut::<Transform>(texts[1]).unwrap().translation = Vec3::new(-1.0, -1.0, 0.0);
     let mut glyphs = Glyphs::new();
     typesetter.batch(&FLAT, [(&mut hud, Affine3A::IDENTITY)], &mut assets, &mut glyphs);

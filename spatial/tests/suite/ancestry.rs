@@ -51,7 +51,8 @@ fn it_follows_every_change_at_once_and_an_update_changes_no_bit() {
                 6 => _ = space.remove_parent(a),
                 7 => space.insert(a, transform(rng)).unwrap(),
                 8 => _ = space.remove::<Transform>(a),
-                // Half of the spaces have no frames, and keep the small form of the index.
+                // Half of the spaces have no `Nested` entities, and so keep the spatial index in its form for small
+                // spaces.
                 9 if seed % 2 == 0 => space.insert(a, Nested).unwrap(),
                 10 => snapshot = space.fork().unwrap(),
                 11 if rng.random_ratio(1, 3) => space.restore(&snapshot).unwrap(),

@@ -69,7 +69,8 @@ fn everything_is_found_where_it_is_and_nothing_far_from_there() {
             if let Some(parent) = parent.replace(ship) {
                 space.set_parent(ship, parent).unwrap();
             }
-            // So that frames also become flat, and are not only made so.
+            // So that a nested scene is sometimes indexed first and flattened later, and is not always flat from the
+            // start.
             if rng.random() {
                 update_index(&mut space);
             }

@@ -1,4 +1,5 @@
-//! An index takes other forms and short cuts in small spaces and in large runs. None may change an answer.
+//! A spatial index uses other representations and shortcuts in small spaces and in runs of many spaces. None of them
+//! may change a query's answer.
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};

@@ -127,7 +127,7 @@ fn a_bullet_hears_of_what_it_passes_in_the_order_of_its_path() {
 
 #[test]
 fn the_first_step_is_swept_however_and_whenever_a_bullet_is_spawned() {
-    /// Each of these leaves a bullet at `x`, which is not the origin. The last puts it there after spawning it.
+    /// Ways to create a bullet at `x`, which is not the origin. The last moves it there after spawning it.
     const WAYS: [fn(&mut Space, f32) -> Entity; 7] = [
         |space, x| space.spawn(bullet(x, 30.0)),
         |space, x| space.spawn_batch([bullet(x, 30.0)]).next().unwrap(),

@@ -13,7 +13,7 @@ use crate::common::{Seen, panic_of, take_seen, watching};
 /// The entity that a join leads to from a source, found by plain loops.
 type Oracle = fn(&Space, Entity) -> Option<Entity>;
 
-/// For each entity that is in play, by index: the index of the entity that its join leads to, and that one's gold.
+/// For each enabled entity, by index: the index of the entity that its join leads to, and that entity's gold.
 type Sights = BTreeMap<u32, Option<(u32, u32)>>;
 
 fn sights(space: &Space, oracle: Oracle) -> Sights {
@@ -190,7 +190,7 @@ fn a_system_sees_each_change_beyond_a_hop_once() {
     assert_eq!(after(&|space| _ = space.remove::<Disabled>(ports[0])), [0, 1, 2]);
     assert_eq!(after(&|_| ()), [0; 0]);
 
-    // A ship hears of what happened while it was disabled, and only if something did.
+    // A ship's change filter reports what happened while the ship was disabled, and only if something did.
     assert_eq!(after(&|space| space.insert(ships[0], Disabled).unwrap()), [0; 0]);
     assert_eq!(after(&|space| space.get_mut::<Gold>(ports[0]).unwrap().0 = 3), [1, 2]);
     assert_eq!(after(&|space| space.insert(ships[1], Disabled).unwrap()), [0; 0]);

@@ -65,7 +65,7 @@ pub fn is_in_play(space: &Space, entity: Entity) -> bool {
     !space.has::<Disabled>(entity)
 }
 
-/// The lowest target that is in play and passes a test.
+/// The lowest target that is enabled and passes a test.
 pub fn via<R: Link>(
     space: &Space,
     source: Entity,
@@ -76,7 +76,7 @@ pub fn via<R: Link>(
         .find(|&target| is_in_play(space, target) && test(target))
 }
 
-/// The nearest entity along `R` that is in play and passes a test, by a breadth-first search.
+/// The nearest entity along `R` that is enabled and passes a test, by a breadth-first search.
 pub fn up<R: Link>(space: &Space, source: Entity, test: impl Fn(Entity) -> bool) -> Option<Entity> {
     let (mut level, mut seen) = (BTreeSet::from([source]), BTreeSet::new());
     while !level.is_empty() {

@@ -92,7 +92,8 @@ impl World {
                 let batch = (0..value % 8).map(|_| (Owned::new(value), Watched(value)));
                 (space.spawn_batch(batch).collect(), Thing { owned: some, watched: some, ..none })
             }
-            // The filter hides the length, and the rare long batch makes an aligned table.
+            // `filter` hides the iterator's length, and the rare long batch makes a table large enough to be specially
+            // aligned.
             _ => {
                 let count = if value == 255 { 300 } else { usize::from(value % 6) };
                 let batch = (0..count).filter(|_| true).map(|_| Byte(value));

@@ -57,7 +57,7 @@ impl Thing {
 #[derive(Clone, Default)]
 pub struct Naive {
     pub things: BTreeMap<Entity, Thing>,
-    /// Every handle of this timeline.
+    /// Every handle that has been issued, except those that a restore has undone.
     issued: BTreeSet<Entity>,
 }
 

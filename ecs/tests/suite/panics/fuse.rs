@@ -1,4 +1,4 @@
-//! A fuse that panics at the Nth call of user code, and components whose every method burns it.
+//! A *fuse*, a countdown that panics at the Nth call of user code, and components whose every method counts as a call.
 
 use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
@@ -100,7 +100,7 @@ pub struct Brittle {
 #[component(sparse, tracked)]
 pub struct Scarce(pub Fragile);
 
-/// Is made afresh where the others are cloned.
+/// A derived component: a copy of the space makes it with `Default`, where the other components are cloned.
 #[derive(Component, Default)]
 #[component(derived)]
 pub struct Rebuilt(pub Fragile);

@@ -25,7 +25,7 @@ macro_rules! operations {
 operations! {
     spawn: |s| _ = s.here.spawn(pair());
     spawn_batch: |s| _ = s.here.spawn_batch((0..6).map(|_| pair()));
-    // The filter hides the length.
+    // `filter` hides the iterator's length.
     spawn_batch_of_unknown_length: |s| _ = s.here.spawn_batch((0..9).filter(|_| true).map(|_| pair()));
     insert: |s| s.here.insert(s.bare, pair()).unwrap();
     insert_over: |s| s.here.insert(s.loner, (pair(), Rebuilt::default())).unwrap();

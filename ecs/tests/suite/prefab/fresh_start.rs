@@ -80,7 +80,8 @@ fn place(space: &Space, entity: Entity) -> String {
     }
 }
 
-/// A line for each entity and each component, with handles as places. Only the top has no order.
+/// A line for each entity and each component, with each handle shown as its entity's place in the hierarchy. The order
+/// of siblings counts, except among top-level entities.
 fn describe(space: &Space) -> Vec<String> {
     space.validate();
     let links = [ComponentType::of::<Parent>(), ComponentType::of::<Children>()];
@@ -151,7 +152,7 @@ fn any_series_of_edits_ends_where_a_fresh_start_would() {
                     space = save_and_load(&space, folder.content.factory());
                     snapshot = space.fork().unwrap();
                 }
-                // The spaces miss a version.
+                // The spaces are not reloaded after this edit, so they skip a version of the files.
                 5 => drop(folder.edit(random)),
                 _ => {}
             }

@@ -307,7 +307,7 @@ fn a_relations_target_and_its_data_are_merged_apart() {
     assert_eq!(game.sources("Docked", "/pier"), ["/sloop"]);
     assert_eq!(game.show(sloop)["Docked"]["fee"], 3);
 
-    // With the target that play chose gone, the file's counts again.
+    // Once the target that was set during play is gone, the file's target applies again.
     game.set(sloop, "Docked", "fee", 50);
     game.edit("<entity name='pier'/>", "");
     game.edit("quay", "wharf");
@@ -403,7 +403,8 @@ fn a_resource_of_an_edited_type_is_converted() {
     assert!(game.space.read_resource(old).is_none());
 }
 
-/// Earlier releases hashed a relation without its paths, so the versions in their saves are such.
+/// Earlier releases hashed a relation without its paths, so their saves hold version hashes that this process never
+/// computes.
 #[test]
 fn an_instance_of_a_version_that_the_process_never_saw_follows_later_edits() {
     let scene =

@@ -11,7 +11,7 @@ use super::*;
 #[derive(Component, Clone, Debug, Default, PartialEq)]
 struct Look(String);
 
-/// Has the client note what a question about the entity gives, each time that its add hook for `T` runs.
+/// Makes the client record the result of a function of the entity, each time that its add hook for `T` runs.
 fn record<T: Component, R: Send + 'static>(
     client: &mut Space,
     ask: fn(&Space, Entity) -> R,

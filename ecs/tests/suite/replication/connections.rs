@@ -131,7 +131,7 @@ fn an_unsuitable_type_is_refused_by_name() {
     );
 }
 
-/// Changes some bytes of a packet, and makes its check right again.
+/// Changes some bytes of a packet, and recomputes its checksum.
 fn forge(packet: &[u8], luck: &mut Random) -> Vec<u8> {
     let mut forged = packet[..packet.len() - 3].to_vec();
     for _ in 0..luck.random_range(1..4) {

@@ -10,7 +10,7 @@ use spaces_ecs::{Disabled, Has};
 use super::*;
 
 components! {
-    /// No two entities ever have the same, even after a rollback.
+    /// No two entities ever have the same id, even after a rollback.
     struct Id(u32);
 }
 
@@ -18,7 +18,7 @@ components! {
 #[derive(Component, Clone, Default)]
 struct Present(BTreeMap<Entity, u32>);
 
-/// What an entity has by itself. The client must never show a mixture of two of these.
+/// An entity's own component values. The client must never show a mixture of two such states.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Body {
     quarters: [i32; 3],
@@ -31,7 +31,7 @@ struct Body {
     is_disabled: bool,
 }
 
-/// How an entity stands to others, by their ids.
+/// An entity's links to other entities, by their ids.
 #[derive(Debug, PartialEq)]
 struct Ties {
     children: Vec<u32>,
@@ -296,7 +296,7 @@ impl Game {
                 (&link.client.resource::<Present>().unwrap().0, link.client.len()),
                 (&shown, shown.len())
             );
-            // Between two connections a replica has nothing by which to put right what the client has meddled with.
+            // While it is disconnected, a replica has no server state with which to undo the client's local changes.
             if link.replica.is_connected() {
                 for (entity, id) in shown {
                     let state = (id, body(&link.client, entity));

@@ -94,7 +94,7 @@ fn numbers_go_to_the_fields_of_their_names_and_must_fit_them() {
             Link::new(&Protocol::new(&Types::new().with::<Sent>()).unwrap()),
         );
         link.replica = Replica::new(&Protocol::new(&Types::new().with::<T>()).unwrap());
-        // The first value cannot show which field is which.
+        // The first value has equal fields, so the order of the fields cannot be inferred from it.
         server.spawn(Sent { attack: 0, defence: 0 });
         link.settle(&mut server);
         server.spawn_batch((1..300).map(|attack| Sent { attack, defence: 0 }));

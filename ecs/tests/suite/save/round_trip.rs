@@ -250,7 +250,7 @@ fn a_standard_entity_takes_little_more_than_its_hundred_bytes() {
 
 #[test]
 fn a_chain_of_parents_needs_no_stack() {
-    // Even the shorter chain leaves less than the 16 bytes a level that any recursion needs.
+    // Even with the shorter chain, the stack has less than 16 bytes per level, so any recursion would overflow it.
     const LENGTH: usize = if cfg!(debug_assertions) { 20_000 } else { 1_000_000 };
     let chain = std::thread::Builder::new().stack_size(256 << 10).spawn(|| {
         let mut space = Space::new("chain");

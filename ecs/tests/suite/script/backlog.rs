@@ -88,7 +88,8 @@ fn any_budget_gives_the_same_handlers_in_the_same_order_across_restores_and_load
         };
         let (generous, tight) = (run(u64::MAX), run(2500 + 700 * seed));
         assert!(tight.len() > generous.len() + 2, "seed {seed}: nothing had to wait");
-        // What a relay sets off goes behind all that is waiting by then, so it has an order of its own.
+        // An event that a handler sends is queued behind all those that are waiting, so its position depends on the
+        // budget. The two kinds of line are therefore compared separately.
         let split = |said: Vec<Vec<String>>| -> (Vec<_>, Vec<_>) {
             said.concat().into_iter().partition(|line| line.starts_with("poke"))
         };

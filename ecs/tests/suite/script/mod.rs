@@ -130,7 +130,7 @@ impl Stage {
         self.space.get::<Count>(entity).unwrap().n
     }
 
-    /// What was printed since the last call, without the places.
+    /// What was printed since the last call, without the source location that starts each line.
     fn said(&self) -> Vec<String> {
         let lines = std::mem::take(&mut *self.printed.lock().unwrap());
         lines.iter().map(|line| line.split_once(": ").unwrap().1.into()).collect()

@@ -262,7 +262,7 @@ pub(super) fn all() -> Vec<Erased> {
         out_of_reach refused by [clone_entity, transfer, parcel, duplicate] { struct Shape { n: u32, agenda: Agenda } }
             => Shape { n, agenda: Agenda { plans: vec![plan(b, 1, hidden)] } };
 
-        // The size of no struct gives away the skipped fields of these.
+        // In these shapes, the skipped fields cannot be detected from the size of any struct.
         boxed_variant refused by [patch, reload] { struct Shape { task: Box<Task> } }
             => Shape { task: Box::new(Task::Follow { target: b, pace: n, tries: hidden }) };
         sealed_padding refused by [clone_entity, transfer, parcel, duplicate] {

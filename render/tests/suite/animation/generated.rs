@@ -18,7 +18,7 @@ pub const CLIPS: usize = 3;
 
 struct Node {
     parent: Option<usize>,
-    /// By path.
+    /// The rest value of each property that a glTF channel can animate (its `path`).
     rest: [Vec<f32>; 4],
     shape: Option<Shape>,
 }

@@ -1,4 +1,4 @@
-//! The device poses as the CPU does.
+//! Skinning on the GPU gives the same poses as on the CPU.
 
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
