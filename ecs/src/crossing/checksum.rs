@@ -143,7 +143,10 @@ impl Space {
         }
         let looks = Looks::new(cursors.iter().map(|(_, tick)| tick));
         let mut sum = self.storage.hash_missed_changes();
-        for loss in self.storage.unseen_losses(looks.0[0]) {
+        // For an entity that was disabled, a system looks further back than its last run.
+        let oldest_look =
+            self.storage.missed_changes().fold(looks.0[0], |oldest, (.., seen)| oldest.min(seen));
+        for loss in self.storage.unseen_losses(oldest_look) {
             let subject = mix(loss.entity.local(), loss.ty.0);
             sum = sum.wrapping_add(mix(looks.before(loss.tick), subject));
         }

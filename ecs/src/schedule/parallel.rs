@@ -135,8 +135,10 @@ impl Batch<'_, '_, '_> {
         // within the stage.
         let outcome =
             unsafe { call_in_parallel(plan, space, stage.clone(), 0, Some(&mut pending)) };
-        for planned in &plan.systems[stage] {
-            if outcome.is_ok() {
+        // The systems before one that panicked have run, as they would have on one thread.
+        let first_failed = outcome.as_ref().err().map_or(stage.end, |&(position, _)| position);
+        for (position, planned) in stage.clone().zip(&plan.systems[stage]) {
+            if position < first_failed {
                 plan.record_run(space, planned);
             }
             planned.finish(space);

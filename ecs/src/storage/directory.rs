@@ -131,9 +131,8 @@ impl Directory {
     fn update(&mut self, tables: &[Table], number: usize) {
         for number in number.min(self.listed.len())..=number {
             let (table, old) = (&tables[number], self.listed.get(number).copied());
-            if old.is_some_and(|old| old.describes(table)) {
-                continue;
-            }
+            // The columns are written even if their addresses are the same, since a new block may lie where a freed one did,
+            // and a pointer into the freed block must not be used.
             let archetype = table.archetype();
             if old.is_none_or(|old| !ptr::eq(old.archetype, archetype)) {
                 let has_lines =

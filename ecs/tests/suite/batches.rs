@@ -260,3 +260,27 @@ fn a_space_that_has_been_idle_still_hears_of_events_problems_and_parcels() {
     schedule.with_plugins([&plugin]).unwrap().run([&mut space], 0.1).unwrap();
     assert_eq!(space.len(), 1);
 }
+
+#[test]
+fn a_system_that_ran_before_another_panicked_does_not_see_the_same_changes_again() {
+    #[derive(Component)]
+    #[component(tracked)]
+    struct Watched;
+    #[derive(Component)]
+    struct Counts(Vec<usize>);
+
+    let count = |changed: Query<Entity, Changed<Watched>>, mut counts: ResMut<Counts>| {
+        counts.0.push(changed.count());
+    };
+    let stumble = |time: Res<Time>| assert!(time.step() > 1, "the first step fails");
+    for threads in [1, 4] {
+        let (schedule, mut space) =
+            (Schedule::new().with(count).with(stumble), Space::new("large"));
+        space.spawn_batch((0..20_000).map(|_| Watched));
+        space.insert_resource(Counts(Vec::new()));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let failed = [(); 2].map(|()| pool.install(|| schedule.run([&mut space], 0.1).is_err()));
+        assert_eq!(failed, [true, false]);
+        assert_eq!(space.resource::<Counts>().unwrap().0, [20_000, 0], "{threads} threads");
+    }
+}
