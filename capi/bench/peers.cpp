@@ -1,4 +1,4 @@
-// spaces.hpp beside EnTT and flecs's C++ API, on one thread. `run` builds it.
+// Benchmarks spaces.hpp against EnTT and flecs's C++ API, on one thread. The script capi/bench/run builds and runs it.
 // Contenders take turns, the figure is the median, and all must reach the same result.
 #include <algorithm>
 #include <chrono>
@@ -97,7 +97,8 @@ struct Flecs {
     flecs::table table;
 
     Flecs() {
-        // The world took a reference of its own to the one that it was given.
+        // ecs_mini() returns a reference-counted C world, and flecs::world adds a second reference. Drop the first, so
+        // that the wrapper's destructor frees the world.
         flecs_poly_release(world.c_ptr());
         table = flecs::table(world, ecs_table_add_id(world, ecs_table_add_id(world, nullptr, world.id<Position>()), world.id<Velocity>()));
     }

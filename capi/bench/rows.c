@@ -1,4 +1,5 @@
-// The rows `iter_10k` and `many_spaces` through the C API, beside flecs's. `run` builds it.
+// Runs the benchmarks `iter_10k` and `many_spaces` through the C API, and through flecs's for comparison.
+// The script capi/bench/run builds and runs it.
 // Contenders take turns, the figure is the median, and both must reach the same values.
 #include <omp.h>
 

@@ -1220,7 +1220,8 @@ sp_status sp_get_matches(struct sp_space space,
 // Names an entity, or removes its name if `name` is null. Siblings must have different names.
 sp_status sp_set_name(struct sp_space space, struct sp_entity entity, const char *name);
 
-// The names from an entity's root down to it, such as "/vault/door", written as by sp_space_name.
+// Writes an entity's path: the names from its root down to it, such as "/vault/door". `*count` is set to the size of
+// the whole text in bytes, including the terminating zero. Text that is truncated to `capacity` is terminated too.
 sp_status sp_get_path(struct sp_space space,
                       struct sp_entity entity,
                       char *out,
@@ -1687,8 +1688,8 @@ sp_status sp_content_reload(struct sp_content content,
 sp_status sp_content_refresh(struct sp_content content,
                              struct sp_space space);
 
-// Lists the warnings for files that loaded but probably have a mistake, one to a line. The text is written as by
-// sp_space_name.
+// Lists the warnings for files that loaded but probably have a mistake, one to a line. `*count` is set to the size of
+// the whole text in bytes, including the terminating zero. Text that is truncated to `capacity` is terminated too.
 sp_status sp_content_warnings(struct sp_content content,
                               char *out,
                               size_t capacity,

@@ -118,7 +118,8 @@ pub extern "C" fn sp_set_name(space: sp_space, entity: sp_entity, name: Text) ->
     })
 }
 
-/// The names from an entity's root down to it, such as "/vault/door", written as by sp_space_name.
+/// Writes an entity's path: the names from its root down to it, such as "/vault/door". `*count` is set to the size of
+/// the whole text in bytes, including the terminating zero. Text that is truncated to `capacity` is terminated too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_get_path(
     space: sp_space,

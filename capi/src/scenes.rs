@@ -131,8 +131,8 @@ pub extern "C" fn sp_content_refresh(content: sp_content, space: sp_space) -> sp
     })
 }
 
-/// Lists the warnings for files that loaded but probably have a mistake, one to a line. The text is written as by
-/// sp_space_name.
+/// Lists the warnings for files that loaded but probably have a mistake, one to a line. `*count` is set to the size of
+/// the whole text in bytes, including the terminating zero. Text that is truncated to `capacity` is terminated too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_content_warnings(
     content: sp_content,

@@ -1,7 +1,10 @@
 //! Handles to entities, and the ids of the spaces that they belong to.
 //!
 //! serde cannot pass context to a handle, so a thread-local holds the id of the space whose values are being
-//! serialised. That id is said to be *in scope*.
+//! serialised. That id is said to be *in scope*. A handle of any other space is *foreign*.
+//!
+//! serde usually sees a handle as one number, which has no room for a space. To keep foreign handles, a save sets a
+//! `HandleTable` for the thread: they are collected in that list, and each is written as its position there.
 
 use std::cell::Cell;
 use std::fmt;
@@ -37,12 +40,13 @@ impl SpaceId {
     /// So it comes through the buffers that serde uses for flattened fields and tagged enums unchanged.
     pub(crate) const WHOLE: Self = Self(NonZeroU64::MAX);
 
-    /// The space of the handles that stand for paths, which only a scene file's relations hold. While it is
-    /// in scope, text is read as such a handle.
+    /// The space id of placeholder handles. A scene file names a relation's target by a path, but a relation can hold
+    /// only an `Entity`. So while this id is in scope, a path is deserialised as a placeholder (`Key::stand_in`), which
+    /// is replaced by the real target when the relation is given to an entity.
     pub(crate) const PATHS: Self = Self(NonZeroU64::new(u64::MAX - 1).unwrap());
 
-    /// No handle has this id, so while it is in scope every handle goes to the save's table of
-    /// handles, even a dangling one.
+    /// No handle has this id, so while it is in scope every handle is foreign. `HandleTable::scope_for_all` uses it to
+    /// collect all the handles in a value, even dangling ones, and not only those of other spaces.
     #[cfg(feature = "save")]
     const UNUSED: Self = Self(NonZeroU64::new(u64::MAX - 2).unwrap());
 
@@ -60,8 +64,8 @@ impl SpaceId {
         Self(NonZeroU64::MIN.saturating_add(ISSUED.fetch_add(1, Ordering::Relaxed)))
     }
 
-    /// Issues no id below `first` from now on. The counter is kept far below the reserved ids, such
-    /// as [`Self::WHOLE`].
+    /// Raises the id counter to at least `first / 4`. Copies of this library in one process each pass a random number,
+    /// so that their ids differ. The division keeps the counter far below the reserved ids, such as [`Self::WHOLE`].
     pub(crate) fn skip_to(first: u64) {
         ISSUED.fetch_max(first >> 2, Ordering::Relaxed);
     }
@@ -160,8 +164,11 @@ impl Entity {
         if current == self.space || current == SpaceId::NONE { self } else { Self::DANGLING }
     }
 
-    /// The number that serde sees. For a handle that is foreign to the space in [scope](SpaceId::scope) it
-    /// is 0, unless it is being hashed, or a save has a table in scope that takes the handle.
+    /// The number that serde sees, which is usually the [local part](Self::local). A foreign handle instead gives:
+    ///
+    /// - while hashing, its local part with the top bit set;
+    /// - if the thread has a `HandleTable` that accepts handles of that space, a number that encodes its position there;
+    /// - otherwise 0, which is read back as [`Self::DANGLING`].
     #[inline]
     pub(crate) fn number(self) -> u64 {
         let local = self.in_scope().local();

@@ -49,11 +49,15 @@ use crate::storage::{Requirement, Since, Table};
 ///
 /// - Each entity is returned once. If several of its targets match, it gets the one with the lowest handle.
 /// - A disabled target matches only if `D` or `F` mentions [`Disabled`](crate::Disabled), as in any query.
-/// - [`Changed`](crate::Changed), [`Added`](crate::Added) and [`Ref`](crate::Ref) tell of the target's changes. All the
-///   target's components count as added and changed if the entity has been given its `R` since the system last ran, or
-///   since the query's mark, or the target has been enabled again. With several targets, they also do if this target or
-///   one with a lower handle has gained or lost a tracked component that the join names. An entity that was disabled
-///   sees what it has missed once it is enabled.
+/// - [`Changed`](crate::Changed), [`Added`](crate::Added) and [`Ref`](crate::Ref) tell of the target's changes since
+///   the system last ran, or since the [`Tick`](crate::Tick) that was passed to `Query::since`. An entity that was
+///   disabled sees what it has missed once it is enabled.
+/// - If the join may have led elsewhere at that time, all the target's components count as added and changed. That is
+///   so if any of these has happened since:
+///   - The entity was given its `R`.
+///   - The target was enabled again.
+///   - Of several targets, this one or one with a lower handle (which would be preferred) gained or lost a tracked
+///     component that the join names.
 /// - A query that writes a type and reads it through a join panics, unless `With` and `Without` show that no entity
 ///   can be on both sides.
 pub type Via<R, D, F = ()> = Join<R, D, F, false>;
@@ -76,10 +80,11 @@ pub type Via<R, D, F = ()> = Join<R, D, F, false>;
 ///
 /// - It takes at least one step, so an entity finds itself only through a cycle. Cycles and chains may have any length.
 /// - Of several matches that are equally near, it takes the one with the lowest handle.
-/// - Changes play no part in which entity is the nearest. A filter on changes passes if that entity has changed, or if
-///   another entity may have been the nearest when the system last ran: a link on the way is new, or an entity on the
-///   way has begun or ceased to match. Where an entity on the path has several targets, a change beyond any of them
-///   counts. If the query's mark is from before a restore or a load, every path counts as new.
+/// - It first finds the nearest match while ignoring change filters, and then applies them to that entity alone.
+/// - If another entity may have been the nearest when the system last ran, all the match's components count as added
+///   and changed. That is so if a link on the way is new, or an entity on the way has begun or ceased to match. Where
+///   an entity has several targets, this holds for the ways through all of them, not only the way to the nearest match.
+/// - They also count as added and changed if `Query::since` was passed a tick from before a restore or a load.
 ///
 /// # Panics
 /// If it looks for changes, and a component that decides which entities match is not `tracked`.

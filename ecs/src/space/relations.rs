@@ -318,7 +318,8 @@ impl Space {
         }
     }
 
-    /// Replaces the handles that stand for paths in a scene file, and indexes the relation again.
+    /// A relation from a scene file holds a placeholder handle for each target's path. This replaces the placeholders
+    /// with the entities at those paths, and indexes the relation again.
     #[cold]
     fn follow_paths(&mut self, source: Entity, at: Location, ty: ComponentType) {
         let (mut stand_ins, mut found) = (Vec::new(), HashMap::default());

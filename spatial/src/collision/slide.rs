@@ -37,8 +37,10 @@ impl Colliders {
     ///
     /// A shape that starts inside colliders is first pushed out by the shortest way. It stops short of each surface by
     /// a thousandth of its half width, or by a few times the precision of its position if that is more. It does not
-    /// step up: it climbs a ledge only if its rounded bottom slides over the edge. A ray of infinite length does not
-    /// move, and is reported as not valid.
+    /// step up: it climbs a ledge only if its rounded bottom slides over the edge.
+    ///
+    /// If `cast` is not valid or has no end, as with a ray of infinite length, the result has no motion and no hits.
+    /// The space then gets an error through `Space::report` when its colliders are next updated.
     ///
     /// ```
     /// use spaces_ecs::Space;
