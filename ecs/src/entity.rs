@@ -167,7 +167,7 @@ impl Entity {
     /// The number that serde sees, which is usually the [local part](Self::local). A foreign handle instead gives:
     ///
     /// - while hashing, its local part with the top bit set;
-    /// - if the thread has a `HandleTable` that accepts handles of that space, a number that encodes its position there;
+    /// - if the thread has a `HandleTable` that accepts handles of that space, a code for its position there;
     /// - otherwise 0, which is read back as [`Self::DANGLING`].
     #[inline]
     pub(crate) fn number(self) -> u64 {
