@@ -270,7 +270,11 @@ impl Space {
         assert_unmanaged::<B>();
         let at = self.storage.locate(entity)?;
         if !B::RULED && !self.may_have_hooks_for::<B>() {
-            self.storage.insert(at, bundle);
+            if B::DENSE {
+                self.storage.insert(at, bundle)
+            } else {
+                self.storage.insert_inline(at, bundle)
+            };
             return Ok(());
         }
         if !B::RULED {

@@ -77,6 +77,13 @@ impl Storage {
     /// Returns the components that were replaced, for the caller to drop.
     #[inline]
     pub(crate) fn insert<B: Bundle>(&mut self, at: Location, bundle: B) -> B::Replaced {
+        self.insert_inline(at, bundle)
+    }
+
+    /// [`Self::insert`], always inlined. Inserting a sparse component takes so few instructions that a call would add a
+    /// third to its time.
+    #[inline(always)]
+    pub(crate) fn insert_inline<B: Bundle>(&mut self, at: Location, bundle: B) -> B::Replaced {
         let had = self.archetype(at);
         let to = match B::DENSE {
             true => self.route::<Inserting<B>>(at.table, || B::added_to(had)),
