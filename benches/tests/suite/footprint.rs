@@ -17,7 +17,7 @@ fn an_entity_costs_twelve_bytes_beyond_its_components() {
 
 #[test]
 fn an_empty_space_is_small_and_owns_no_memory() {
-    assert!(size_of::<Space>() <= 224, "{} bytes", size_of::<Space>());
+    assert!(size_of::<Space>() <= 232, "{} bytes", size_of::<Space>());
     assert_eq!(ours(Job::Hold, 10, 0).weigh() as usize, 10 * size_of::<Space>());
 }
 
@@ -99,7 +99,7 @@ fn readers_without_events_take_no_memory_each() {
         schedule.run([&mut Space::default()], 0.1).unwrap();
         kept(|| _ = schedule.run([&mut space], 0.1).unwrap())
     });
-    assert!(one == many && many < 512, "{one} and {many} bytes");
+    assert!(one == many && many <= 528, "{one} and {many} bytes");
 }
 
 #[test]

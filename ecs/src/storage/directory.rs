@@ -19,7 +19,7 @@ use crate::schema::Archetype;
 
 /// A space gets a directory when it has room for this many entities. In a smaller space, the directory would be a
 /// noticeable share of the memory.
-const LEAST_ENTITIES: usize = 256;
+pub(super) const LEAST_ENTITIES: usize = 256;
 
 /// A space with more tables than this has no directory. That bounds its size at 8 KB for each component type.
 const MOST_TABLES: usize = 1024;

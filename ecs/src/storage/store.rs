@@ -326,7 +326,9 @@ impl Storage {
     pub(crate) fn shrink_to_fit(&mut self) {
         drop(self.take_directory());
         self.tables.iter_mut().for_each(Table::shrink_to_fit);
-        self.restore_directory(None);
+        if self.len() >= super::directory::LEAST_ENTITIES {
+            self.restore_directory(None);
+        }
         self.tables.shrink_to_fit();
         self.slots.slots.shrink_to_fit();
         self.drop_caches();
