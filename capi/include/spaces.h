@@ -1618,8 +1618,8 @@ sp_status sp_feed_take(struct sp_feed feed,
                        sp_write_fn write,
                        void *user);
 
-// Inserts the client's next input as a component of each entity that the client owns, or removes that component if no
-// input has arrived. Call it before each step.
+// Inserts the client's next input as a component of each entity that the client owns, until the end of the space's
+// next step. Call it before each step.
 sp_status sp_feed_apply_input(struct sp_feed feed,
                               struct sp_space space);
 

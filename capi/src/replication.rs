@@ -381,8 +381,8 @@ pub unsafe extern "C" fn sp_feed_take(
     })
 }
 
-/// Inserts the client's next input as a component of each entity that the client owns, or removes that component if no
-/// input has arrived. Call it before each step.
+/// Inserts the client's next input as a component of each entity that the client owns, until the end of the space's
+/// next step. Call it before each step.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_feed_apply_input(feed: sp_feed, space: sp_space) -> sp_status {
     feed.with(|feed| {

@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use super::agreement::manifest;
 use super::error::{ReplicationError, Result, ensure};
 use super::glossary::map_handles;
@@ -16,7 +18,6 @@ use super::packer::Packets;
 use super::protocol::{Protocol, Reliability, Role};
 use super::queue::DEFAULT_DELAY;
 use super::records::Visit;
-use super::steering::Steering;
 use super::view::Interest;
 use super::wire::{self, HAS_REFUSAL, HELLO, Handle, KIND, Lane, Op, UP, WANTS_ACK};
 use crate::codec::Input;
@@ -62,7 +63,7 @@ pub struct Feed {
     pub(super) events: Vec<(u16, Value)>,
     requests: VecDeque<(AnyComponent, usize)>,
     waiting_bytes: usize,
-    pub(super) steering: Option<Steering>,
+
     pub(super) packets: Packets,
 }
 
@@ -155,7 +156,7 @@ impl Feed {
             events: Vec::new(),
             requests: VecDeque::new(),
             waiting_bytes: 0,
-            steering: None,
+
             packets: Packets::default(),
         }
     }
@@ -267,22 +268,39 @@ impl Feed {
     /// Gives the client's next [input](Protocol::input) to each entity that it [owns](Self::own), as a component. Call it
     /// before each step. It returns whether there was an input.
     ///
-    /// The next call or [update](Self::update) takes the component away again. So an entity has no input in a step for
-    /// which none has arrived, which matches the client's prediction, nor once the client has stopped owning it. If
-    /// this feed is dropped or moves to another space first, the component goes when the space is next
-    /// [served](super::serve) or given an input.
+    /// The space removes the component at the end of its next step. So an entity has no input in a step for which none
+    /// has arrived, which matches the client's prediction, nor once its client has left. A fork, a save, a clone or a
+    /// transfer that is made before then keeps the input for that one step. Where no [`Schedule`](crate::Schedule) runs,
+    /// the input lasts until the next call or [update](Self::update).
     pub fn apply_input(&mut self, space: &mut Space) -> bool {
-        let steering = Steering::withdraw(&mut self.steering, space);
         let input = self.connection.as_mut().and_then(|connection| {
             let (number, input) = connection.inputs.pop()?;
             connection.applied_input = number;
             Some(input)
         });
-        if let Some(position) = self.protocol.0.input() {
-            let ty = self.protocol.0.item(position).ty;
-            steering.give(space, self.interest.owned.iter().copied(), (ty, input.as_ref()));
+        let Some(input) = input else {
+            self.withdraw_input(space);
+            return false;
+        };
+        for entity in self.owned_in_order() {
+            space.insert_for_one_step(entity, input.try_clone().expect("an input is Clone"));
         }
-        input.is_some()
+        true
+    }
+
+    /// Takes the input from the client's entities, if no step has done so.
+    pub(super) fn withdraw_input(&self, space: &mut Space) {
+        if space.has_one_step_components() {
+            self.owned_in_order().for_each(|entity| space.remove_one_step_component(entity));
+        }
+    }
+
+    /// The client's entities. An input moves its entity to another table, so the order of the hash set would make the
+    /// order of rows differ from run to run.
+    fn owned_in_order(&self) -> impl Iterator<Item = Entity> {
+        let mut owned = SmallVec::<[Entity; 4]>::from_iter(self.interest.owned.iter().copied());
+        owned.sort_unstable();
+        owned.into_iter()
     }
 
     /// Whether the client has answered, and has been heard within the last 256 updates. While it is silent for longer,

@@ -76,7 +76,6 @@ mod room;
 mod roster;
 mod serving;
 mod shortcut;
-mod steering;
 mod stream;
 mod unpacker;
 mod uplink;

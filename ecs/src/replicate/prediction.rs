@@ -19,21 +19,27 @@ pub(super) struct Predictor {
 }
 
 impl Predictor {
-    /// Runs one step. Each owned entity comes with the number of the last input that the server has applied to it.
-    fn step(
+    /// Runs one step for each input. Each owned entity comes with the number of the last input that the server has
+    /// applied to it, and is given only the later ones.
+    fn run<'a>(
         &self,
         space: &mut Space,
         owned: &[(Entity, u64)],
-        (number, input, _): &(u64, AnyComponent, Letter),
+        inputs: impl IntoIterator<Item = &'a (u64, AnyComponent, Letter)>,
     ) {
-        for &(entity, applied) in owned {
-            // Errors are ignored: they mean that the entity has died, or has no input component to remove.
-            _ = match applied < *number {
-                true => space.insert_any(entity, input.try_clone().expect("an input is Clone")),
-                false => space.remove_type(entity, input.ty()),
-            };
+        let mut input_type = None;
+        for (number, input, _) in inputs {
+            for &(entity, _) in owned.iter().filter(|&&(_, applied)| applied < *number) {
+                // This fails only if the entity has died.
+                _ = space.insert_any(entity, input.try_clone().expect("an input is Clone"));
+            }
+            input_type = Some(input.ty());
+            self.schedule.run_inside(space, self.seconds);
         }
-        self.schedule.run_inside(space, self.seconds);
+        // An input that stayed would keep moving its entity after the client had stopped owning it.
+        if let Some(ty) = input_type {
+            owned.iter().for_each(|&(entity, _)| _ = space.remove_type(entity, ty));
+        }
     }
 }
 
@@ -77,10 +83,8 @@ impl Inputs {
         space: &mut Space,
         owned: &[(Entity, u64)],
     ) {
-        if !owned.is_empty()
-            && let Some(last) = self.kept.back()
-        {
-            predictor.step(space, owned, last);
+        if !owned.is_empty() {
+            predictor.run(space, owned, self.kept.back());
         }
     }
 
@@ -94,6 +98,6 @@ impl Inputs {
         let Some(applied) = owned.iter().map(|&(_, applied)| applied).min() else { return };
         while self.kept.pop_front_if(|(number, ..)| *number <= applied).is_some() {}
         self.delivered = self.delivered.max(applied.min(self.last));
-        self.kept.iter().for_each(|input| predictor.step(space, owned, input));
+        predictor.run(space, owned, &self.kept);
     }
 }

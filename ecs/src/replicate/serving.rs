@@ -20,7 +20,6 @@ use super::messages::{Context, MOST_ITEM_BYTES};
 use super::packer::{Header, Packer};
 use super::protocol::Role;
 use super::records::{Round, Visit};
-use super::steering::{Steering, withdraw_abandoned};
 use super::view::View;
 use super::wire::{
     self, DOWN, HAS_ACK, HAS_ROOM, HAS_SESSION, Handle, IS_LAST, Lane, MOST_OVERHEAD, UNKNOWN,
@@ -59,11 +58,14 @@ pub fn serve<'a>(
         feeds.iter_mut().for_each(|feed| feed.enter(space));
         all.push((space, feeds));
     }
-    all.par_iter_mut().for_each(|(space, feeds)| serve_space(space, feeds));
+    all.par_iter_mut().for_each(|(space, feeds)| {
+        // All of the space's feeds are here, so any input that is left belongs to a step that is over.
+        space.remove_one_step_components();
+        serve_space(space, feeds);
+    });
 }
 
 fn serve_space(space: &mut Space, feeds: &mut [&mut Feed]) {
-    withdraw_abandoned(space);
     for feed in feeds.iter_mut() {
         feed.choose(space);
     }
@@ -109,6 +111,7 @@ impl Feed {
     ///
     /// A value that cannot be serialised is [reported](Space::report) to the space, and left out.
     pub fn update(&mut self, space: &mut Space) {
+        self.withdraw_input(space);
         self.enter(space);
         serve_space(space, &mut [self]);
     }
@@ -119,9 +122,6 @@ impl Feed {
 
     /// Starts the connection that the client has asked for, and its visit to this space, unless they are under way.
     fn enter(&mut self, space: &mut Space) {
-        if self.steering.is_some() {
-            Steering::withdraw(&mut self.steering, space);
-        }
         self.packets.clear();
         if let Some(tag) = self.stranger.take() {
             self.packets.push(UNKNOWN, &tag);

@@ -14,7 +14,7 @@ use super::error::Result;
 use super::links::Link;
 use crate::codec::{Input, Shape, put};
 use crate::schema::ComponentType;
-use crate::space::Random;
+use crate::space::{ForOneStep, Random};
 use crate::storage::{Children, Disabled, Name, Owned, Parent, Replicated};
 
 /// A resource that only saves in version 1 of the format have: for each parcel in the outbox, the handles that its
@@ -76,6 +76,7 @@ pub(super) fn built_in() -> impl Iterator<Item = (&'static str, ComponentType)> 
         ("spaces::Random", ComponentType::of::<Random>()),
         ("spaces.Replicated", ComponentType::of::<Replicated>()),
         ("spaces.Owned", ComponentType::of::<Owned>()),
+        ("spaces.ForOneStep", ComponentType::of::<ForOneStep>()),
     ]
     .into_iter()
 }

@@ -164,13 +164,17 @@ impl Batch<'_, '_, '_> {
         active
     }
 
-    /// Ends the step of a space that has extras: drops the events that have been read, and reports those that pile up.
+    /// Ends the step of a space that has extras: removes the components that were there for one step, drops the events
+    /// that have been read, and reports those that pile up.
     pub(super) fn tidy(&mut self, member: usize) {
+        if let Err(message) = caught(|| self.spaces[member].remove_one_step_components()) {
+            self.report_panic(member, None, message);
+        }
         let space = &mut *self.spaces[member];
         if space.schedule_memory().is_some_and(|memory| memory.must_check_readers) {
             saved_readers::report_unclaimed(space);
-            self.drain_problems(member, None);
         }
+        self.drain_problems(member, None);
         let (space, sink) = (&mut *self.spaces[member], self.sink);
         if space.channels().is_empty() {
             return;

@@ -29,7 +29,8 @@ impl Default for PlanId {
 }
 
 /// A space's extras, with the plan for which they are *idle*: the plan's plug-ins are installed, its readers of events
-/// and changes are registered, and there is no event, reported error or parcel to deal with.
+/// and changes are registered, and there is no event, reported error, parcel or component that lasts one step to deal
+/// with.
 pub(crate) struct ExtrasBox {
     extras: Box<Extras>,
     idle_for: PlanId,
@@ -49,6 +50,7 @@ impl ExtrasBox {
         let is_idle = simulated.channels.is_empty()
             && problems.is_empty()
             && simulated.outbox.is_empty()
+            && !simulated.relations.has_one_step_components()
             && simulated.schedule_memory.as_ref().is_none_or(|memory| !memory.must_check_readers);
         if is_idle {
             self.idle_for = plan;

@@ -28,6 +28,7 @@ mod idle;
 mod lookup;
 mod names;
 mod observers;
+mod one_step;
 #[cfg(feature = "prefab")]
 mod origins;
 mod outbox;
@@ -45,7 +46,7 @@ pub use arrivals::Arrival;
 pub(crate) use channel::{Channel, Gone, Log, Reader, Topic};
 #[cfg(feature = "save")]
 pub(crate) use clocks::Clock;
-pub(crate) use collection::Entry;
+pub(crate) use collection::{Entry, Known, SHELF, Shelf};
 pub use collection::{Role, Spaces};
 pub(crate) use commands::Pending;
 pub use commands::{CommandBuffer, Commands};
@@ -60,6 +61,8 @@ pub use hooks::Hook;
 pub(crate) use idle::PlanId;
 pub use lookup::Lookup;
 pub use observers::Aimed;
+#[cfg(feature = "save")]
+pub(crate) use one_step::ForOneStep;
 #[cfg(feature = "prefab")]
 pub use origins::Origin;
 #[cfg(feature = "prefab")]

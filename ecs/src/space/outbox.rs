@@ -13,7 +13,7 @@ use ahash::HashMap;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
-use super::state::Parcel;
+use super::state::{Parcel, Space};
 
 /// A parcel with its address.
 pub(crate) struct Letter {
@@ -66,5 +66,18 @@ impl Outbox {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Calls `visit` with the private space of each letter and each sack.
+    pub(super) fn for_each_space(&mut self, mut visit: impl FnMut(&mut Space)) {
+        self.earlier.iter_mut().for_each(|letter| visit(&mut letter.parcel.space));
+        if let Some(Sacks { all, split, .. }) = self.sacks.as_deref_mut() {
+            all.get_mut().iter_mut().for_each(|sack| visit(&mut sack.contents.space));
+            split
+                .get_mut()
+                .into_iter()
+                .flatten()
+                .for_each(|letter| visit(&mut letter.parcel.space));
+        }
     }
 }

@@ -46,9 +46,32 @@ pub(crate) struct Relations {
     pub(super) indexes: AllLinks,
     /// The relations that wait to be pruned. One that loses many targets at once is then walked only once.
     stale: Vec<Stale>,
-    /// Two sets of indexes with the same version are equal. A change clears the version, and the next copy issues a new
-    /// one.
-    version: OnceLock<u64>,
+    versions: Versions,
+}
+
+/// Two sets of indexes with the same version are equal. A change clears the version, and the next reader issues a new
+/// one.
+#[derive(Clone, Default)]
+struct Versions {
+    all: OnceLock<u64>,
+    /// The version of the indexes of those relations whose sources die with their targets.
+    bonds: OnceLock<u64>,
+}
+
+impl Versions {
+    #[inline(always)]
+    fn clear_for(&mut self, changed: ComponentType) {
+        self.all.take();
+        if binds(changed) {
+            self.bonds.take();
+        }
+    }
+}
+
+/// Whether the sources of a relation are despawned and transferred together with their target.
+#[inline(always)]
+fn binds(ty: ComponentType) -> bool {
+    ty.descriptor().relation == Some(TargetDeath::Despawn)
 }
 
 /// One entry of the index of relations. The source and the target are given by their entity indices.
@@ -69,7 +92,7 @@ impl Relations {
     fn index_mut(&mut self, ty: ComponentType) -> &mut Links {
         let known = self.indexes.iter().position(|(other, _)| *other == ty);
         let position = known.unwrap_or_else(|| self.add_index(ty));
-        self.version.take();
+        self.versions.clear_for(ty);
         self.indexes[position].1.make_mut()
     }
 
@@ -85,19 +108,30 @@ impl Relations {
         if self.is_pruning() || other.is_pruning() {
             return false;
         }
-        (self.is_empty() && other.is_empty())
-            || self.version.get() == Some(other.version.get_or_init(|| NewVersion::default().get()))
+        let theirs = || other.versions.all.get_or_init(|| NewVersion::default().get());
+        (self.is_empty() && other.is_empty()) || self.versions.all.get() == Some(theirs())
     }
 
     /// A number that changes whenever the set of sources that die with some target may have changed. It is 0 if no
     /// source can die with its target.
     #[cfg(feature = "replicate")]
     pub(crate) fn version_of_bonds(&self) -> u64 {
-        let has_bonds = self
-            .indexes
-            .iter()
-            .any(|(ty, _)| ty.descriptor().relation == Some(TargetDeath::Despawn));
-        if has_bonds { *self.version.get_or_init(|| NewVersion::default().get()) } else { 0 }
+        let has_bonds = self.indexes.iter().any(|(ty, _)| binds(*ty));
+        if has_bonds { *self.versions.bonds.get_or_init(|| NewVersion::default().get()) } else { 0 }
+    }
+
+    fn index(&self, ty: ComponentType) -> Option<&Links> {
+        self.indexes.iter().find(|(other, _)| *other == ty).map(|(_, index)| &**index)
+    }
+
+    /// Whether any relation of this type has a target.
+    pub(super) fn has_links(&self, ty: ComponentType) -> bool {
+        self.index(ty).is_some_and(|index| !index.by_target().is_empty())
+    }
+
+    /// The indices of the targets of one type of relation, in an order that differs from run to run.
+    pub(super) fn targets(&self, ty: ComponentType) -> impl Iterator<Item = u32> {
+        self.index(ty).into_iter().flat_map(|index| index.by_target().keys().copied())
     }
 
     /// Whether some relations are waiting to be pruned.
@@ -125,7 +159,7 @@ impl Relations {
         for link in joining {
             self.index_mut(link.ty).link(link.target, link.source);
         }
-        self.version.clone_from(&other.version);
+        self.versions.clone_from(&other.versions);
     }
 
     /// Whether the entity with this index is the target of any relation.
@@ -158,8 +192,7 @@ impl Relations {
 
     /// The indices of the sources that are despawned and transferred together with `target`.
     pub(crate) fn dependents(&self, target: Entity) -> impl Iterator<Item = u32> {
-        let binds = |ty: ComponentType| ty.descriptor().relation == Some(TargetDeath::Despawn);
-        let indices = self.indexes.iter().filter(move |(ty, _)| binds(*ty));
+        let indices = self.indexes.iter().filter(|(ty, _)| binds(*ty));
         indices
             .filter_map(move |(_, index)| index.by_target().get(&target.index))
             .flat_map(IndexSet::iter)
@@ -210,10 +243,8 @@ impl Space {
         target: Entity,
         ty: ComponentType,
     ) -> impl Iterator<Item = Entity> + Clone + use<'_> {
-        let index =
-            self.relations().and_then(|all| all.indexes.iter().find(|(other, _)| *other == ty));
-        let list = match index {
-            Some((_, index)) if self.contains(target) => index.by_target().get(&target.index),
+        let list = match self.relations().and_then(|all| all.index(ty)) {
+            Some(index) if self.contains(target) => index.by_target().get(&target.index),
             _ => None,
         };
         list.unwrap_or(IndexSet::empty()).iter().map(|source| self.storage.slots().entity(source))
@@ -358,13 +389,13 @@ impl Space {
             self.storage.unindex_values(source, at, &loses);
         }
         let Some(extras) = &mut self.extras else { return };
-        let Relations { indexes, version, .. } = &mut extras.simulated.relations;
+        let Relations { indexes, versions, .. } = &mut extras.simulated.relations;
         for (ty, index) in indexes {
             if loses(&self.storage, *ty) {
                 let at = self.storage.find(source).expect("it is alive");
                 visit_handles(&mut self.storage, at, *ty, |target, is_alive| {
                     if is_alive {
-                        version.take();
+                        versions.clear_for(*ty);
                         index.make_mut().unlink(target.index, source.index);
                     }
                 });
@@ -423,12 +454,12 @@ impl Space {
     /// that stay.
     pub(super) fn release_sources(&mut self, target: Entity) {
         let Some(extras) = &mut self.extras else { return };
-        let Relations { indexes, stale, version } = &mut extras.simulated.relations;
+        let Relations { indexes, stale, versions } = &mut extras.simulated.relations;
         let waiting = stale.len();
         for (ty, index) in
             indexes.iter_mut().filter(|(_, index)| index.by_target().contains_key(&target.index))
         {
-            version.take();
+            versions.clear_for(*ty);
             let list = index.make_mut().unlink_all(target.index);
             let sources = list.iter().map(|source| self.storage.slots().entity(source));
             stale.extend(sources.map(|source| Stale { ty: *ty, source, target: Some(target) }));

@@ -111,9 +111,6 @@ pub(crate) struct Extras {
 pub(crate) struct Outsiders {
     #[cfg(feature = "replicate")]
     pub followers: super::followers::Followers,
-    /// Replication's record of which entities of the space have been given a client's input.
-    #[cfg(feature = "replicate")]
-    pub inputs: Option<std::sync::Arc<dyn std::any::Any + Send + Sync>>,
     /// The names claimed by queries that were built at run time and have change filters, sorted by hash for
     /// [`Label::find_in`]. Two queries with one name would hide changes from each other, so the second is refused. Each
     /// entry has the name, a weak pointer that shows whether the query still exists, and a hash of the types that the
@@ -395,7 +392,12 @@ impl Space {
     /// Records something that went wrong where there is no caller to return it to. It appears in
     /// the [`Report`](crate::Report) of the current or the next run.
     #[cold]
-    pub fn report(&mut self, problem: Error) {
+    pub fn report(&mut self, mut problem: Error) {
+        // A query's error lacks the entity's path, which would cost every failed `get` an allocation.
+        if let Error::Mismatch { subject: subject @ Subject { path: None, .. }, .. } = &mut problem
+        {
+            *subject = self.subject(subject.entity);
+        }
         let extras = self.extras();
         if extras.problems.len() < PROBLEM_LIMIT {
             extras.problems.push(problem);

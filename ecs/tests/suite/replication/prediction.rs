@@ -121,7 +121,6 @@ fn a_hero_stops_when_its_feed_leaves_between_an_input_and_the_update() {
         assert!(game.link.feed.apply_input(&mut game.server));
         game.rules.run([&mut game.server], 0.1).unwrap();
         part(&mut game.link.feed);
-        spaces_ecs::replicate::serve([(&mut game.server, [])]);
         game.rules.run([&mut game.server], 0.1).unwrap();
         assert_eq!(game.server.get::<Place>(game.hero).unwrap().translation[0], 1.0);
     }
@@ -155,4 +154,116 @@ fn a_new_owners_input_outlasts_the_old_owners() {
     heir.feed.apply_input(&mut game.server);
     game.link.feed.apply_input(&mut game.server);
     assert_eq!(game.server.get::<Walk>(game.hero).unwrap(), &Walk(10.0));
+}
+
+/// Something that a server may do to its space between giving an input and the next update. It returns the space that
+/// the game goes on in.
+type Upheaval = fn(Space) -> Space;
+
+fn walker_of(space: &Space) -> Entity {
+    space.view_filtered::<Entity, With<Place>>().iter().next().unwrap()
+}
+
+const UPHEAVALS: [Upheaval; 8] = [
+    |space| space,
+    |space| space.fork().unwrap(),
+    |space| space.duplicate().unwrap(),
+    |mut space| {
+        let snapshot = space.snapshot().unwrap();
+        Schedule::new().run([&mut space], 0.1).unwrap();
+        space.restore(&snapshot).unwrap();
+        space
+    },
+    |space| {
+        let mut bytes = Vec::new();
+        spaces_ecs::save::write(&mut bytes, &space).unwrap();
+        let types = types().with::<Walk>();
+        spaces_ecs::save::Loader::new(&types).load(&bytes).unwrap().into_space().unwrap()
+    },
+    |mut space| {
+        let original = walker_of(&space);
+        space.clone_entity(original).unwrap();
+        space.despawn(original).unwrap();
+        space
+    },
+    |mut space| {
+        let mut next = Space::new("next");
+        space.transfer(walker_of(&space), &mut next).unwrap();
+        next
+    },
+    |mut space| {
+        // This space has run before, and so believes that its steps need no tidying.
+        let mut next = Space::new("next");
+        next.run(|_: EventReader<Walk>| ()).unwrap();
+        let parcel = space.detach(&[walker_of(&space)]).unwrap();
+        next.attach(parcel, None).unwrap();
+        next
+    },
+];
+
+#[test]
+fn an_input_moves_its_hero_once_whatever_happens_to_the_space_after_its_client_has_left() {
+    for seed in 0..100 {
+        let (mut game, mut luck) = (Game::new(), Random::new(seed));
+        game.link.replica.input(&mut game.link.client, Walk(1.0)).unwrap();
+        game.link.send_up();
+        assert!(game.link.feed.apply_input(&mut game.server));
+        let Game { mut server, rules, link, .. } = game;
+        drop(link);
+        for _ in 0..3 {
+            for _ in 0..luck.random_range(0..3) {
+                server = UPHEAVALS[luck.random_range(0..UPHEAVALS.len())](server);
+            }
+            assert!(rules.run([&mut server], 0.1).unwrap().problems().is_empty());
+            server.validate();
+            let hero = walker_of(&server);
+            assert_eq!(server.get::<Place>(hero).unwrap().translation[0], 1.0, "game {seed}");
+            assert_eq!(server.components(hero).unwrap().count(), 1, "game {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_hero_that_is_posted_during_its_step_leaves_the_input_behind() {
+    let (mut game, mut lobby) = (Game::new(), Space::new("lobby"));
+    game.link.replica.input(&mut game.link.client, Walk(1.0)).unwrap();
+    game.link.send_up();
+    game.link.feed.apply_input(&mut game.server);
+    let leave = |heroes: Query<Entity, With<Walk>>, mut commands: Commands| {
+        heroes.iter().for_each(|hero| commands.post(hero, "lobby"));
+    };
+    Schedule::new().with(walk).with(leave).run([&mut game.server, &mut lobby], 0.1).unwrap();
+    game.rules.run([&mut lobby], 0.1).unwrap();
+    assert_eq!(lobby.get::<Place>(walker_of(&lobby)).unwrap().translation[0], 1.0);
+}
+
+#[test]
+fn a_server_that_runs_no_schedule_loses_the_input_when_it_serves() {
+    let servings: [fn(&mut Game); 2] = [
+        |game| game.link.feed.update(&mut game.server),
+        |game| spaces_ecs::replicate::serve([(&mut game.server, [])]),
+    ];
+    for serve in servings {
+        let mut game = Game::new();
+        game.link.replica.input(&mut game.link.client, Walk(1.0)).unwrap();
+        game.link.send_up();
+        game.link.feed.apply_input(&mut game.server);
+        let snapshot = game.server.snapshot().unwrap();
+        serve(&mut game);
+        game.server.restore(&snapshot).unwrap();
+        assert!(game.server.has::<Walk>(game.hero));
+        serve(&mut game);
+        assert!(!game.server.has::<Walk>(game.hero));
+    }
+}
+
+#[test]
+fn a_client_stops_predicting_a_hero_that_it_no_longer_owns() {
+    let mut game = Game::new();
+    game.link.spoil(0, 0.0, 2..3);
+    (0..5).for_each(|_| _ = game.step(Some(1.0)));
+    let successor = game.server.spawn(Place::default());
+    game.link.feed.own([successor]);
+    let shown = (0..20).map(|_| game.step(Some(1.0))).last().unwrap();
+    assert_eq!(shown, game.server.get::<Place>(game.hero).unwrap().translation[0]);
 }
