@@ -259,3 +259,53 @@ impl Error {
         Self::NotFound { name: name.into(), nearest: nearest.map(Into::into) }
     }
 }
+
+/// Why a [`Query`](crate::Query) has no item for a handle.
+///
+/// Gameplay code often asks for entities that do not match, and discards the answer. Unlike an [`Error`], this type
+/// owns no memory, so discarding it costs nothing. `?` turns it into the `Error` of the same name.
+///
+/// ```
+/// # use spaces_ecs::{GetError, prelude::*};
+/// #[derive(Component)]
+/// struct Health(u32);
+///
+/// let mut cave = Space::new("cave");
+/// let rock = cave.spawn(());
+/// assert!(matches!(cave.view::<&Health>().get(rock), Err(GetError::Mismatch { .. })));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are those of `Error`")]
+pub enum GetError {
+    /// The entity was despawned, or has moved to another space.
+    #[non_exhaustive]
+    Dead { entity: Entity },
+    /// The handle belongs to another space, or is [`Entity::DANGLING`].
+    #[non_exhaustive]
+    WrongSpace { entity: Entity },
+    /// The entity is not among the query's results.
+    #[non_exhaustive]
+    Mismatch { entity: Entity, query: &'static str },
+}
+
+impl From<GetError> for Error {
+    #[inline]
+    fn from(error: GetError) -> Self {
+        match error {
+            GetError::Dead { entity } => Self::Dead { entity },
+            GetError::WrongSpace { entity } => Self::WrongSpace { entity },
+            GetError::Mismatch { entity, query } => {
+                Self::Mismatch { subject: Subject { entity, path: None }, query }
+            }
+        }
+    }
+}
+
+impl fmt::Display for GetError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&Error::from(*self), f)
+    }
+}
+
+impl std::error::Error for GetError {}

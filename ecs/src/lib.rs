@@ -86,7 +86,7 @@ pub use crate::component::remap::MapEntities;
 pub use crate::component::{Component, TargetDeath};
 pub use crate::crossing::{Difference, Refused};
 pub use crate::entity::Entity;
-pub use crate::error::{Error, Subject};
+pub use crate::error::{Error, GetError, Subject};
 pub use crate::key::Key;
 pub use crate::query::{
     Added, AnyOf, Changed, Entities, Has, Join, Mut, MutSlice, Or, Query, QueryData, QueryFilter,

@@ -70,7 +70,14 @@ pub(super) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
             space.view::<&Position>().get_each_mut(all, add);
             sum
         }),
-        Job::GetMissing => return get_missing(entities),
+        Job::GetMissing => {
+            let (mut space, all) = filled(entities);
+            all.iter().step_by(64).for_each(|&one| space.insert(one, Value(1.0)).unwrap());
+            reading(job, (space, all), |space, all| {
+                let view = space.view::<&Value>();
+                all.iter().filter(|&&one| view.get(one).is_err()).count() as u64
+            })
+        }
         Job::Relations => {
             #[derive(Component)]
             #[component(relation)]
@@ -117,23 +124,6 @@ pub(super) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
             return Vec::new();
         }
     }]
-}
-
-fn get_missing(entities: usize) -> Vec<Trial> {
-    let few_with_values = || {
-        let (mut space, all) = filled(entities);
-        all.iter().step_by(64).for_each(|&one| space.insert(one, Value(1.0)).unwrap());
-        (space, all)
-    };
-    let by_get = reading(Job::GetMissing, few_with_values(), |space, all| {
-        let view = space.view::<&Value>();
-        all.iter().filter(|&&one| view.get(one).is_err()).count() as u64
-    });
-    let by_contains = reading(Job::GetMissing, few_with_values(), |space, all| {
-        let view = space.view::<&Value>();
-        all.iter().filter(|&&one| !view.contains(one)).count() as u64
-    });
-    vec![by_get, by_contains.aside("contains")]
 }
 
 fn iterate(space: &mut Space) {

@@ -167,39 +167,28 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         self.scope
     }
 
+    /// A second query in the same scope. The callers shorten its lifetime, consume the first, or only read.
+    #[inline(always)]
+    fn with_data<E: QueryData>(&self, data: E::Ids) -> Query<'s, E, F> {
+        let Self { scope, filter, finder, .. } = *self;
+        Query { scope, data, filter, finder, kind: PhantomData }
+    }
+
     /// The same access for a shorter time.
     #[inline(always)]
     pub(super) fn reborrow(&mut self) -> Query<'_, D, F> {
-        Query {
-            scope: self.scope,
-            data: self.data,
-            filter: self.filter,
-            finder: self.finder,
-            kind: PhantomData,
-        }
+        self.with_data(self.data)
     }
 
     #[inline(always)]
     pub(super) fn read_only(&self) -> Query<'_, D::ReadOnly, F> {
-        Query {
-            scope: self.scope,
-            data: self.data,
-            filter: self.filter,
-            finder: self.finder,
-            kind: PhantomData,
-        }
+        self.with_data(self.data)
     }
 
     /// The same query with each row's handle beside its item.
     #[inline(always)]
     pub(super) fn with_entities(self) -> Query<'s, (Entity, D), F> {
-        Query {
-            scope: self.scope,
-            data: ((), self.data),
-            filter: self.filter,
-            finder: self.finder,
-            kind: PhantomData,
-        }
+        self.with_data(((), self.data))
     }
 
     /// A copy of a query that only reads, whose change filters start from `since` instead.
@@ -209,13 +198,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         D: ReadOnlyData,
     {
         let scope = Scope { since: since.tick, catch_up: since.catch_up, ..self.scope };
-        Query {
-            scope,
-            data: self.data,
-            filter: self.filter,
-            finder: self.finder,
-            kind: PhantomData,
-        }
+        Query { scope, ..self.with_data(self.data) }
     }
 
     #[inline(always)]

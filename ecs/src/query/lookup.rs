@@ -6,19 +6,19 @@ use super::cursor::Query;
 use super::data::QueryData;
 use super::filter::QueryFilter;
 use crate::entity::Entity;
-use crate::error::Error;
+use crate::error::{Error, GetError};
 
 impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// One entity's item, only reading.
     #[inline(always)]
-    pub fn get(&self, entity: Entity) -> Result<<D::ReadOnly as QueryData>::Item<'_>, Error> {
-        self.read_only().fetch(entity)
+    pub fn get(&self, entity: Entity) -> Result<<D::ReadOnly as QueryData>::Item<'_>, GetError> {
+        self.read_only().into_item(entity)
     }
 
     /// One entity's item.
     #[inline(always)]
-    pub fn get_mut(&mut self, entity: Entity) -> Result<D::Item<'_>, Error> {
-        self.reborrow().fetch(entity)
+    pub fn get_mut(&mut self, entity: Entity) -> Result<D::Item<'_>, GetError> {
+        self.reborrow().into_item(entity)
     }
 
     /// The item of the one entity that matches, only reading. It is an error if there are more, or none.
@@ -53,7 +53,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     pub fn get_each_mut(
         &mut self,
         entities: &[Entity],
-        mut f: impl FnMut(Result<D::Item<'_>, Error>),
+        mut f: impl FnMut(Result<D::Item<'_>, GetError>),
     ) {
         // Looking up an entity takes two dependent cache misses: its slot, then its row.
         const AHEAD: usize = 16;
@@ -66,23 +66,6 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
             }
             f(self.get_mut(entity));
         }
-    }
-
-    /// One entity's item. The error is built inline: otherwise the optimiser could not tell that the result
-    /// is an error, and a caller's loop would have to keep its state in memory.
-    #[inline(always)]
-    fn fetch(self, entity: Entity) -> Result<D::Item<'s>, Error> {
-        let storage = self.scope().storage;
-        // The error names the entity by its path, which reads names and parents. Those are never written while systems
-        // run, so any query may read them.
-        self.into_item(
-            entity,
-            #[inline(always)]
-            |table| Error::Mismatch {
-                subject: storage.subject_in(table, entity),
-                query: type_name::<(D, F)>(),
-            },
-        )
     }
 
     pub(crate) fn fetch_many<const N: usize>(

@@ -1,6 +1,6 @@
 //! What a system may return.
 
-use crate::error::Error;
+use crate::error::{Error, GetError};
 
 /// The return type of a system: `()` or `Result<(), E>`. The trait cannot be named outside this
 /// crate.
@@ -22,7 +22,11 @@ impl<E: Into<Box<dyn std::error::Error + Send + Sync>> + 'static> Outcome for Re
     const MAY_FAIL: bool = true;
 
     fn failure(self) -> Option<Error> {
-        Some(self.err()?.into().downcast().map_or_else(Error::other, |ours| *ours))
+        let error = self.err()?.into();
+        if let Some(&miss) = error.downcast_ref::<GetError>() {
+            return Some(miss.into());
+        }
+        Some(error.downcast().map_or_else(Error::other, |ours| *ours))
     }
 }
 

@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::memory::{advise_huge_pages, prefetch};
 use super::record::{NewVersion, PAGE, Record, sum_of_page_hashes};
 use crate::entity::{Entity, SpaceId};
-use crate::error::Error;
+use crate::error::GetError;
 use crate::util::trail::Trail;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,14 +108,14 @@ impl Slots {
             .then_some(Location { table: slot.table.into(), row: slot.row as usize })
     }
 
+    /// The error for a handle that leads to no living entity.
     #[inline(always)]
-    pub(crate) fn refusal(&self, entity: Entity) -> Error {
+    pub(crate) fn refusal<E: From<GetError>>(&self, entity: Entity) -> E {
         std::hint::cold_path();
-        if entity.space == self.space {
-            Error::Dead { entity }
-        } else {
-            Error::WrongSpace { entity }
-        }
+        E::from(match entity.space == self.space {
+            true => GetError::Dead { entity },
+            false => GetError::WrongSpace { entity },
+        })
     }
 
     /// As [`Self::guess`], from the two words of a raw handle. Words that did not come from a real

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
+use spaces_ecs::{Error, GetError};
 
 use crate::common::{A, B, Tracked};
 
@@ -45,10 +45,12 @@ fn check(space: &mut Space, handles: &[Entity]) {
     for &entity in handles {
         match view.get(entity) {
             Ok(row) => assert_eq!(Some(&row), expected.get(&entity)),
-            Err(Error::Mismatch { .. }) => {
+            Err(GetError::Mismatch { .. }) => {
                 assert!(space.contains(entity) && !expected.contains_key(&entity))
             }
-            Err(Error::Dead { .. } | Error::WrongSpace { .. }) => assert!(!space.contains(entity)),
+            Err(GetError::Dead { .. } | GetError::WrongSpace { .. }) => {
+                assert!(!space.contains(entity))
+            }
             Err(other) => panic!("{other}"),
         }
         assert_eq!(view.contains(entity), expected.contains_key(&entity));
@@ -134,11 +136,16 @@ fn lookups_work_before_and_after_a_space_has_very_many_tables() {
 }
 
 #[test]
-fn a_miss_in_a_large_space_names_the_entity_by_its_path() {
-    let mut space = Space::new("town");
-    let crowd = Vec::from_iter(space.spawn_batch((0..300).map(A)));
-    let message = |space: &Space| space.view::<&B>().get(crowd[0]).unwrap_err().to_string();
-    assert!(message(&space).starts_with("entity #0"));
-    space.set_name(crowd[0], "mayor").unwrap();
-    assert!(message(&space).starts_with("/mayor"));
+fn a_systems_failed_lookup_is_reported_with_the_entitys_path() {
+    let mut space = Space::new("cave");
+    let bat = space.spawn(B(0));
+    space.set_name(bat, "bat").unwrap();
+    let as_it_is = move |all: Query<&A>| all.get(bat).map(drop);
+    let converted = move |all: Query<&A>| all.get(bat).map(drop).map_err(Error::from);
+    let report = Schedule::new().with(as_it_is).with(converted).run([&mut space], 0.1).unwrap();
+    assert_eq!(report.problems().len(), 2);
+    for problem in report.problems() {
+        assert!(matches!(problem.error(), Error::Mismatch { .. }));
+        assert!(problem.error().to_string().starts_with("/bat ("), "{}", problem.error());
+    }
 }

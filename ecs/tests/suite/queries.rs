@@ -71,7 +71,7 @@ fn a_lookup_tells_a_mismatch_from_a_dead_handle() {
     let (plain, both) = (space.spawn(A(1)), space.spawn((A(2), B(0))));
     let mut query = space.query_filtered::<&mut A, Without<B>>();
     assert_eq!((query.get(plain).unwrap(), query.count()), (&A(1), 1));
-    assert!(matches!(query.get_mut(both), Err(Error::Mismatch { .. })));
+    assert!(matches!(query.get_mut(both), Err(spaces_ecs::GetError::Mismatch { .. })));
     assert!(matches!(query.get_many_mut([plain, plain]), Err(Error::Repeated { .. })));
 }
 

@@ -4,20 +4,14 @@
 //! by type and table, gives that table's columns. A `Finder` reads both. Elsewhere the columns are looked up in the
 //! table's archetype.
 
+use std::any::type_name;
+
 use super::{Query, match_row, take};
 use crate::entity::Entity;
-use crate::error::Error;
+use crate::error::GetError;
 use crate::query::data::QueryData;
 use crate::query::filter::QueryFilter;
-use crate::storage::{Finder, Requirement, Storage, Table, prefetch};
-
-/// Why a query has no row for a handle.
-enum Miss<'s> {
-    /// The entity is dead, or belongs to another space.
-    NoEntity,
-    /// The entity lives in this table, and does not match.
-    Mismatch(&'s Table),
-}
+use crate::storage::{Finder, Requirement, Storage, prefetch};
 
 impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// Whether lookups may go through the directory. It lists neither sparse components nor disabled entities.
@@ -41,47 +35,39 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
 
     /// An entity's columns and row, if it matches.
     #[inline(always)]
-    fn find(&self, entity: Entity) -> Result<(D::Columns<'s>, usize), Miss<'s>> {
+    fn find(&self, entity: Entity) -> Result<(D::Columns<'s>, usize), GetError> {
         let storage = self.scope.storage;
+        let refusal = || storage.slots().refusal::<GetError>(entity);
+        let mismatch = GetError::Mismatch { entity, query: type_name::<(D, F)>() };
         // The condition does not depend on the entity, so the optimiser can make a separate loop for each case.
         if Self::USES_DIRECTORY
             && self.requires_column()
             && let Some(finder) = self.finder
         {
-            let (at, listing) = finder.find(entity).ok_or(Miss::NoEntity)?;
+            let (at, listing) = finder.find(entity).ok_or_else(refusal)?;
             // SAFETY: the finder is this storage's.
             let table = unsafe { storage.listed_table(listing) };
-            let columns = self.columns_of(table, Some(listing)).ok_or(Miss::Mismatch(table))?;
+            let columns = self.columns_of(table, Some(listing)).ok_or(mismatch)?;
             let columns = match_row::<D, F>(columns, &mut self.memos(), at.row);
-            return Ok((columns.ok_or(Miss::Mismatch(table))?, at.row));
+            return Ok((columns.ok_or(mismatch)?, at.row));
         }
-        let (table, row) = storage.find_row(entity).ok_or(Miss::NoEntity)?;
-        let columns = self.columns(table).ok_or(Miss::Mismatch(table))?;
+        let (table, row) = storage.find_row(entity).ok_or_else(refusal)?;
+        let columns = self.columns(table).ok_or(mismatch)?;
         let columns = match_row::<D, F>(columns, &mut self.memos(), row);
-        Ok((columns.ok_or(Miss::Mismatch(table))?, row))
+        Ok((columns.ok_or(mismatch)?, row))
     }
 
     /// Whether an entity is among the query's results.
-    ///
-    /// This is faster than [`get`](Self::get) for an entity that is not, since there is no error to make and drop.
     #[inline(always)]
     pub fn contains(&self, entity: Entity) -> bool {
         self.find(entity).is_ok()
     }
 
-    /// An entity's item. If the entity is alive but does not match, `mismatch` makes the error from its table.
     #[inline(always)]
-    pub(in crate::query) fn into_item(
-        self,
-        entity: Entity,
-        mismatch: impl FnOnce(&Table) -> Error,
-    ) -> Result<D::Item<'s>, Error> {
-        match self.find(entity) {
-            // SAFETY: the row matches, and the query is consumed, so it cannot hand the row out again.
-            Ok((columns, row)) => Ok(unsafe { take::<D>(columns, row) }),
-            Err(Miss::NoEntity) => Err(self.scope.storage.slots().refusal(entity)),
-            Err(Miss::Mismatch(table)) => Err(mismatch(table)),
-        }
+    pub(in crate::query) fn into_item(self, entity: Entity) -> Result<D::Item<'s>, GetError> {
+        let (columns, row) = self.find(entity)?;
+        // SAFETY: the row matches, and the query is consumed, so it cannot hand the row out again.
+        Ok(unsafe { take::<D>(columns, row) })
     }
 
     /// The items of several entities, or the position of the first that is repeated or does not match.
