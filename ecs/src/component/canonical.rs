@@ -30,12 +30,11 @@ type Written = Result<(), Unwritable>;
 pub(crate) struct Canonical {
     bytes: Vec<u8>,
     /// A hash of the kinds and names of the parts that have been written.
-    form: u32,
+    form: u64,
 }
 
-/// [`Canonical::hash_each`] temporarily packs two things into each output word: this many bits hold
-/// the offset at which a value's bytes end, and the rest hold its `form`.
-const END_BITS: u32 = 40;
+/// The odd multiplier with which kinds and names are mixed into a form.
+const FACTOR: u64 = 0x9E37_79B9_7F4A_7C15;
 
 impl Canonical {
     /// Hashes what was written, and clears the buffer.
@@ -43,40 +42,32 @@ impl Canonical {
         self.take_hash_from(0, seed)
     }
 
-    /// Writes the hash of each value.
+    /// One hash of a series of values.
     #[inline]
-    pub(crate) fn hash_each(
+    pub(crate) fn hash_all(
         &mut self,
         values: impl Iterator<Item: Serialize>,
-        hashes: &mut [u64],
         seed: u64,
-    ) -> Written {
+    ) -> Result<u64, Unwritable> {
         // The buffer moves into a local, so that its length can stay in a register.
         let mut local = std::mem::take(self);
-        for (value, word) in values.zip(&mut *hashes) {
+        for value in values {
             // Reserving capacity here lets the optimiser drop the capacity checks from a small
             // value's writes.
             local.bytes.reserve(256);
             assert!(local.bytes.capacity() - local.bytes.len() >= 256);
-            local.form = 0;
+            // Each value starts a form of its own, so that the optimiser can compute it for most types.
+            let earlier = std::mem::take(&mut local.form);
             value.serialize(&mut local)?;
-            *word = local.bytes.len() as u64 | u64::from(local.form) << END_BITS;
+            local.form =
+                (earlier.rotate_left(23) ^ local.form).wrapping_mul(FACTOR).wrapping_add(1);
         }
-        // Hashing waits until all values are written, because a wide load right after narrow stores
-        // to the same bytes causes a store-forwarding stall.
-        let mut start = 0;
-        for hash in hashes {
-            let (end, seed) = ((*hash % (1 << END_BITS)) as usize, seed ^ *hash >> END_BITS);
-            *hash = xxh3_64_with_seed(&local.bytes[std::mem::replace(&mut start, end)..end], seed);
-        }
-        local.bytes.clear();
-        local.form = 0;
         *self = local;
-        Ok(())
+        Ok(self.take_hash(seed))
     }
 
     fn take_hash_from(&mut self, start: usize, seed: u64) -> u64 {
-        let seed = seed ^ u64::from(std::mem::take(&mut self.form));
+        let seed = seed ^ std::mem::take(&mut self.form);
         let hash = xxh3_64_with_seed(&self.bytes[start..], seed);
         self.bytes.truncate(start);
         hash
@@ -85,10 +76,9 @@ impl Canonical {
     /// Adds the name of a kind or of a field to the form.
     #[inline(always)]
     fn note(&mut self, name: Str) {
-        const FACTOR: u32 = 0x0100_0193;
-        let (mut hash, mut rest) = (1_u32, name.as_bytes());
+        let (mut hash, mut rest) = (1_u64, name.as_bytes());
         while let [byte, later @ ..] = rest {
-            (hash, rest) = ((hash ^ u32::from(*byte)).wrapping_mul(FACTOR), later);
+            (hash, rest) = ((hash ^ u64::from(*byte)).wrapping_mul(FACTOR), later);
         }
         self.form = self.form.wrapping_mul(FACTOR).wrapping_add(hash);
     }
@@ -287,7 +277,7 @@ pub(crate) struct Unordered<'a> {
     start: usize,
     sum: u64,
     /// The `form` hash of what came before the map. Each entry of the map starts a new `form`.
-    outer_form: u32,
+    outer_form: u64,
 }
 
 impl ser::SerializeMap for Unordered<'_> {

@@ -35,14 +35,14 @@ type DefaultFn = unsafe fn(&Descriptor, to: *mut u8, count: usize);
 /// Fills uninitialised memory. On a panic, the values made so far leak.
 type CloneFn = unsafe fn(&Descriptor, from: *const u8, to: *mut u8, count: usize);
 type RemapFn = unsafe fn(&Descriptor, values: *mut u8, count: usize, &mut Walk<'_>);
-/// Writes a seeded hash of each value into the slice, whose length is the number of values.
+/// Returns one hash of consecutive values.
 type HashFn = unsafe fn(
     &Descriptor,
     values: *const u8,
-    &mut [u64],
-    u64,
+    count: usize,
+    seed: u64,
     &mut Canonical,
-) -> Result<(), Unwritable>;
+) -> Result<u64, Unwritable>;
 type EncodeFn = unsafe fn(&Descriptor, value: *const u8) -> Result<Value, ValueError>;
 /// Fills uninitialised memory, unless it fails.
 type DecodeFn = unsafe fn(&Descriptor, to: *mut u8, Decoder<'_>) -> Result<(), ValueError>;
@@ -400,10 +400,10 @@ mod builder {
                 // SAFETY: the module's contract.
                 self.0.flatten = Some(|value, flat| flat.set(unsafe { &*value.cast::<T>() }));
             }
-            self.0.hash = Some(|_, values, hashes, seed, scratch| {
+            self.0.hash = Some(|_, values, count, seed, scratch| {
                 // SAFETY: the module's contract.
-                let values = unsafe { slice::from_raw_parts(values.cast::<T>(), hashes.len()) };
-                scratch.hash_each(values.iter(), hashes, seed)
+                let values = unsafe { slice::from_raw_parts(values.cast::<T>(), count) };
+                scratch.hash_all(values.iter(), seed)
             });
             self
         }

@@ -101,8 +101,8 @@ impl StructType {
             return descriptor;
         }
         Descriptor {
-            hash: Some(|this, values, hashes, seed, scratch| {
-                scratch.hash_each(Self::of(this).structs(values, hashes.len()), hashes, seed)
+            hash: Some(|this, values, count, seed, scratch| {
+                scratch.hash_all(Self::of(this).structs(values, count), seed)
             }),
             encode: Some(|this, value| Value::of(&Self::of(this).struct_of(value))),
             decode: self.has_default().then_some(|this, to, input| {

@@ -233,10 +233,8 @@ fn hash_values(table: &Table, by_versions: bool, scratch: &mut Canonical) -> Res
     for ty in table.types().filter(|&ty| is_state(ty)) {
         let of_column = table.sum_of_page_hashes(ty, by_versions, |rows| {
             let mut sum = 0_u64;
-            table.hash_values(ty, rows, scratch, |first, hashes| {
-                for (row, &hash) in (first as u64..).zip(hashes) {
-                    sum = sum.wrapping_add(mix(row, hash));
-                }
+            table.hash_values(ty, rows, scratch, |first, hash| {
+                sum = sum.wrapping_add(mix(first as u64, hash));
             })?;
             Ok(sum)
         })?;

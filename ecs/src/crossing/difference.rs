@@ -12,7 +12,7 @@ use crate::component::canonical::Canonical;
 use crate::entity::Entity;
 use crate::error::{Error, Subject};
 use crate::space::{Space, Time, Topic};
-use crate::storage::{PAGE, Table};
+use crate::storage::Table;
 
 /// Where a value is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,17 +131,10 @@ fn add_facts(
 ) -> Result<(), Error> {
     let scratch = &mut Canonical::default();
     for ty in table.types().filter(|&ty| is_state(ty)) {
-        for start in (0..table.len()).step_by(PAGE) {
-            table.hash_values(
-                ty,
-                start..table.len().min(start + PAGE),
-                scratch,
-                |first, hashes| {
-                    let fact =
-                        |(row, &hash)| Fact { site: site(row), component: Some(ty.name()), hash };
-                    facts.extend((first..).zip(hashes).map(fact));
-                },
-            )?;
+        for row in 0..table.len() {
+            table.hash_values(ty, row..row + 1, scratch, |_, hash| {
+                facts.push(Fact { site: site(row), component: Some(ty.name()), hash });
+            })?;
         }
     }
     Ok(())

@@ -113,7 +113,7 @@ impl StateCopy {
 /// Hashes the value in a one-row table.
 fn hash_list(list: &Table) -> Result<u64, Error> {
     let (mut hash, scratch) = (0, &mut Canonical::default());
-    list.hash_values(list.list_type(), 0..1, scratch, |_, hashes| hash = hashes[0])?;
+    list.hash_values(list.list_type(), 0..1, scratch, |_, found| hash = found)?;
     Ok(hash)
 }
 

@@ -18,7 +18,7 @@ use once_cell::race::OnceBox;
 
 use super::memory::{Block, copy_value, prefetch, set_poisoned};
 use super::pages::Pages;
-use super::record::{PAGE, sum_of_page_hashes};
+use super::record::sum_of_page_hashes;
 use super::sparse::{SparseColumn, SparseColumns};
 use super::ticks::TickSpan;
 use crate::component::Component;
@@ -550,27 +550,26 @@ impl Table {
         Ok(())
     }
 
-    /// Hashes the values of one type in the rows of one page. `found` gets a row, and the hashes of the values from
-    /// that row on.
+    /// Hashes the values of one type in some rows. For each run of values that lie side by side, `found` gets the first
+    /// row and a hash that does not depend on that row.
     pub(crate) fn hash_values(
         &self,
         ty: ComponentType,
         rows: Range<usize>,
         scratch: &mut Canonical,
-        mut found: impl FnMut(usize, &[u64]),
+        mut found: impl FnMut(usize, u64),
     ) -> Result<(), Error> {
         assert!(rows.end <= self.len);
         let descriptor = ty.descriptor();
         let refusal = |cause| Error::NotSerializable { component: descriptor.type_name, cause };
-        let (seed, hashes) =
-            (xxhash_rust::xxh3::xxh3_64(descriptor.name.as_bytes()), &mut [0; PAGE]);
+        let seed = xxhash_rust::xxh3::xxh3_64(descriptor.name.as_bytes());
         let mut hash_run = |Run { row, count, values, .. }| {
             let hash = descriptor.hash.ok_or_else(|| {
                 refusal("derive Serialize for it, or mark it #[component(derived)]".into())
             })?;
             // SAFETY: that many initialised values of the type.
-            let hashed = unsafe { hash(descriptor, values, &mut hashes[..count], seed, scratch) };
-            hashed.map_err(|error| refusal(error.0)).map(|()| found(row, &hashes[..count]))
+            let hashed = unsafe { hash(descriptor, values, count, seed, scratch) };
+            hashed.map_err(|error| refusal(error.0)).map(|hash| found(row, hash))
         };
         match (self.value(ty, false, rows.start), self.sparse_column(ty.id())) {
             (Some(values), _) => hash_run(Run { ty, row: rows.start, count: rows.len(), values }),
