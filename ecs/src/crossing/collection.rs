@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::difference::Difference;
 use crate::error::Error;
-use crate::space::{Entry, Space, Spaces};
+use crate::space::{Entry, Known, SHELF, Shelf, Space, Spaces};
 use crate::storage::NewVersion;
 
 impl Spaces {
@@ -50,22 +50,33 @@ impl Spaces {
     /// A space is never skipped if it has a type marked `derived`, or a type that might hold a lock or an atomic:
     /// see [`Space::restore`].
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
-        let mut unchecked = fork.entries.iter().filter(|entry| entry.version().is_none());
-        unchecked.try_for_each(|entry| entry.space.check_copy())?;
-        if !self
-            .entries
-            .iter()
-            .map(|entry| &entry.name)
-            .eq(fork.entries.iter().map(|entry| &entry.name))
-        {
+        for (shelf, entries) in fork.shelves() {
+            if shelf.version(entries).is_none() {
+                let mut unchecked = entries.iter().filter(|entry| entry.version().is_none());
+                unchecked.try_for_each(|entry| entry.space.check_copy())?;
+            }
+        }
+        if !self.has_names_of(fork) {
             self.arrange_like(fork);
         }
-        self.inserted = fork.inserted;
-        let mut stale = Vec::new();
-        for (mine, theirs) in self.entries.iter_mut().zip(&fork.entries) {
-            (mine.role, mine.number) = (theirs.role, theirs.number);
-            if theirs.version().is_none() || mine.known.version != theirs.known.version {
-                stale.push((mine, theirs));
+        (self.inserted, self.is_disarranged) = (fork.inserted, fork.is_disarranged);
+
+        let (mut stale_shelves, mut stale) = (Vec::new(), Vec::new());
+        let shelves = self.shelves.iter_mut().zip(self.entries.chunks_mut(SHELF));
+        for (number, ((shelf, entries), (their_shelf, their_entries))) in
+            shelves.zip(fork.shelves()).enumerate()
+        {
+            shelf.is_paused = their_shelf.is_paused;
+            if shelf.known.is_equal_to(&their_shelf.known) {
+                continue;
+            }
+            shelf.known = Known::default();
+            stale_shelves.push(number);
+            for (mine, theirs) in entries.iter_mut().zip(their_entries) {
+                (mine.role, mine.number) = (theirs.role, theirs.number);
+                if theirs.version().is_none() || !mine.known.is_equal_to(&theirs.known) {
+                    stale.push((mine, theirs));
+                }
             }
         }
         let copy = if self.is_snapshot { Space::snapshot } else { Space::fork };
@@ -80,8 +91,33 @@ impl Spaces {
             if space.hooks().is_empty() {
                 mine.known = theirs.known.clone();
             }
-            Ok(())
-        })
+            Ok::<_, Error>(())
+        })?;
+        for number in stale_shelves {
+            let mut pairs = self.entries.iter().zip(&fork.entries).skip(number * SHELF).take(SHELF);
+            if pairs.all(|(mine, theirs)| mine.known.is_equal_to(&theirs.known)) {
+                self.shelves[number].known = fork.shelves[number].known.clone();
+            }
+        }
+        Ok(())
+    }
+
+    /// Each shelf, with the entries that it summarises.
+    fn shelves(&self) -> impl Iterator<Item = (&Shelf, &[Entry])> {
+        self.shelves.iter().zip(self.entries.chunks(SHELF))
+    }
+
+    /// Whether the entries of two collections have the same names, in the same positions.
+    fn has_names_of(&self, other: &Self) -> bool {
+        let mut pairs = self.shelves().zip(other.shelves());
+        self.len() == other.len()
+            && pairs.all(|((shelf, entries), (their_shelf, their_entries))| {
+                shelf.known.is_equal_to(&their_shelf.known)
+                    || entries
+                        .iter()
+                        .zip(their_entries)
+                        .all(|(mine, theirs)| mine.name == theirs.name)
+            })
     }
 
     /// Gives the collection an entry for each name in `fork`, in that order. A new entry has an
@@ -94,22 +130,32 @@ impl Spaces {
             self.entries.push(kept.unwrap_or_else(new));
         }
         self.positions.clone_from(&fork.positions);
+        self.shelves = vec![Shelf::default(); fork.shelves.len()];
     }
 
     /// A hash of the names, the order and the [checksums](Space::checksum) of the spaces, and of which are
     /// updating. Which spaces are visible is left out, since each machine in a networked game decides that for
     /// itself.
     pub fn checksum(&self) -> Result<u64, Error> {
-        let entries = Vec::from_iter(self.in_order());
-        let mut sums =
-            Vec::from_iter(entries.iter().map(|entry| entry.known.checksum.get().copied().map(Ok)));
-        let unknown =
-            Vec::from_iter(sums.iter_mut().zip(&entries).filter(|(sum, _)| sum.is_none()));
-        unknown.into_par_iter().for_each(|(sum, entry)| *sum = Some(entry.checksum()));
-        entries.iter().zip(sums.into_iter().flatten()).try_fold(0, |all: u64, (entry, sum)| {
-            let seed = all.rotate_left(1) ^ sum? ^ u64::from(entry.role.updating);
-            Ok(xxh3_64_with_seed(entry.name.as_bytes(), seed))
-        })
+        if !self.is_sorted() {
+            return hash_entries(self.in_order().enumerate()).map(|sums| wrapping_sum(&sums));
+        }
+        let (mut all, mut unknown) = (0_u64, Vec::new());
+        for (number, (shelf, entries)) in self.shelves().enumerate() {
+            match shelf.known.checksum.get() {
+                Some(&sum) => all = all.wrapping_add(sum),
+                None => unknown.push((number * SHELF, shelf, entries)),
+            }
+        }
+        let sums =
+            hash_entries(unknown.iter().flat_map(|&(first, _, entries)| (first..).zip(entries)))?;
+        // Only the last shelf can be short, so the sums divide in the same way as the entries.
+        for ((_, shelf, entries), sums) in unknown.into_iter().zip(sums.chunks(SHELF)) {
+            if shelf.version(entries).is_some() {
+                _ = shelf.known.checksum.set(wrapping_sum(sums));
+            }
+        }
+        Ok(all.wrapping_add(wrapping_sum(&sums)))
     }
 
     /// The name of the first space that makes two collections' checksums differ, and the difference
@@ -133,6 +179,44 @@ impl Spaces {
         }
         let extra = self.in_order().nth(other.len()).or(other.in_order().nth(self.len()));
         Ok(extra.map(|entry| (entry.name.to_string(), None)))
+    }
+}
+
+/// A hash of each entry together with its position in the collection's order. Spaces that have no cached checksum are
+/// hashed on all threads.
+fn hash_entries<'a>(entries: impl Iterator<Item = (usize, &'a Entry)>) -> Result<Vec<u64>, Error> {
+    let cached = |entry: &Entry| entry.known.checksum.get().copied().map(Ok);
+    let mut all = Vec::from_iter(entries.map(|(position, entry)| (position, entry, cached(entry))));
+    let unknown = Vec::from_iter(all.iter_mut().filter(|(.., sum)| sum.is_none()));
+    unknown.into_par_iter().for_each(|(_, entry, sum)| *sum = Some(entry.checksum()));
+    let hash = |(position, entry, sum): (usize, &Entry, Option<Result<u64, Error>>)| {
+        let place = (position as u64) << 1 | u64::from(entry.role.updating);
+        let seed = xxh3_64_with_seed(&place.to_le_bytes(), sum.expect("it has been hashed")?);
+        Ok(xxh3_64_with_seed(entry.name.as_bytes(), seed))
+    };
+    all.into_iter().map(hash).collect()
+}
+
+fn wrapping_sum(hashes: &[u64]) -> u64 {
+    hashes.iter().fold(0, |sum, &hash| sum.wrapping_add(hash))
+}
+
+impl Known {
+    /// Whether both have been given the same version, which proves that they hold the same.
+    #[inline]
+    fn is_equal_to(&self, other: &Self) -> bool {
+        matches!((self.version.get(), other.version.get()), (Some(Some(a)), Some(Some(b))) if a == b)
+    }
+}
+
+impl Shelf {
+    /// Like [`Entry::version`], for all the shelf's entries together with their names and roles.
+    #[inline]
+    fn version(&self, entries: &[Entry]) -> Option<u64> {
+        *self.known.version.get_or_init(|| {
+            let is_steady = entries.iter().all(|entry| entry.version().is_some());
+            is_steady.then(|| NewVersion::default().get())
+        })
     }
 }
 

@@ -45,6 +45,24 @@ pub struct Spaces {
     pub(crate) positions: HashMap<SmolStr, usize>,
     pub(crate) inserted: u64,
     pub(crate) is_snapshot: bool,
+    /// A summary of each [`SHELF`] consecutive entries.
+    pub(crate) shelves: Vec<Shelf>,
+    /// Whether a space has been added or removed, or may have a new role, since the entries were last sorted and the
+    /// shelves' `is_paused` was set.
+    pub(crate) is_disarranged: bool,
+}
+
+/// How many consecutive entries are summarised together.
+pub(crate) const SHELF: usize = 32;
+
+/// What is known of some consecutive entries together, so that a step, a restore or a checksum passes over paused spaces
+/// without reading each.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Shelf {
+    /// This covers the entries' names and roles too. It is cleared whenever one of them may change.
+    pub known: Known,
+    /// Whether none of the spaces is updating. It holds only while the collection is not disarranged.
+    pub is_paused: bool,
 }
 
 #[derive(Debug)]
@@ -53,7 +71,7 @@ pub(crate) struct Entry {
     pub name: SmolStr,
     pub role: Role,
     pub number: u64,
-    /// Change the space only through [`lend`](Self::lend), which clears `known`.
+    /// Change the space only through [`lend`](Self::lend), which clears `known`, and clear the shelf's too.
     pub space: Space,
     pub known: Known,
 }
@@ -105,12 +123,15 @@ impl Spaces {
     /// copied.
     pub fn insert(&mut self, space: Space) -> Option<Space> {
         if let Some(&position) = self.positions.get(space.name()) {
+            self.touch(position);
             return Some(std::mem::replace(self.entries[position].lend(), space));
         }
         self.positions.insert(space.name.clone(), self.entries.len());
         self.inserted += 1;
         let role = Role { updating: true, visible: true, layer: 0 };
         self.entries.push(Entry::new(space.name.clone(), role, self.inserted, space));
+        self.shelves.resize_with(self.entries.len().div_ceil(SHELF), Shelf::default);
+        self.disarrange(self.entries.len() - 1);
         None
     }
 
@@ -118,7 +139,10 @@ impl Spaces {
     pub fn remove(&mut self, name: &str) -> Result<Space, Error> {
         let position = self.position(name)?;
         self.positions.remove(name);
+        self.disarrange(position);
+        self.disarrange(self.entries.len() - 1);
         let entry = self.entries.swap_remove(position);
+        self.shelves.truncate(self.entries.len().div_ceil(SHELF));
         if let Some(moved) = self.entries.get(position) {
             self.positions.insert(moved.name.clone(), position);
         }
@@ -152,6 +176,7 @@ impl Spaces {
                 return Err(Error::Ambiguous { kind: "space asked for", name: name.into() });
             }
         }
+        positions.into_iter().for_each(|position| self.touch(position));
         let entries = self.entries.get_disjoint_mut(positions).expect("the names differ");
         Ok(entries.map(Entry::lend))
     }
@@ -164,6 +189,7 @@ impl Spaces {
     /// A space's role, to change.
     pub fn role_mut(&mut self, name: &str) -> Result<&mut Role, Error> {
         let position = self.position(name)?;
+        self.disarrange(position);
         Ok(&mut self.entries[position].role)
     }
 
@@ -183,18 +209,18 @@ impl Spaces {
 
     /// All the spaces.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Space> {
-        self.in_order_mut().map(Entry::lend)
+        self.lend_in_order(|_| true, |_| true)
     }
 
     /// The spaces to hand to [`Schedule::run`](crate::Schedule::run).
     pub fn updating(&mut self) -> impl Iterator<Item = &mut Space> {
-        self.in_order_mut().filter(|entry| entry.role.updating).map(Entry::lend)
+        self.lend_in_order(|shelf| !shelf.is_paused, |role| role.updating)
     }
 
     /// The spaces to show, from back to front. They are `&mut`, so that their mirrors (derived
     /// state such as a spatial index) can be updated.
     pub fn visible(&mut self) -> impl Iterator<Item = &mut Space> {
-        self.in_order_mut().filter(|entry| entry.role.visible).map(Entry::lend)
+        self.lend_in_order(|_| true, |role| role.visible)
     }
 
     #[cfg(feature = "save")]
@@ -207,22 +233,60 @@ impl Spaces {
         self.positions.get(name).copied().ok_or_else(|| Error::not_found(name, self.len(), known()))
     }
 
+    /// Records that the space of an entry may change.
+    fn touch(&mut self, position: usize) {
+        self.shelves[position / SHELF].known = Known::default();
+    }
+
+    /// Records that an entry may get another name or role.
+    fn disarrange(&mut self, position: usize) {
+        self.touch(position);
+        self.is_disarranged = true;
+    }
+
+    /// Whether the entries are by layer, then by order of insertion.
+    pub(crate) fn is_sorted(&self) -> bool {
+        !self.is_disarranged || self.entries.is_sorted_by_key(Entry::order)
+    }
+
     /// The entries by layer, then by order of insertion. It allocates only if the order has changed since
-    /// `in_order_mut` last sorted them.
+    /// `arrange` last sorted them.
     pub(crate) fn in_order(&self) -> impl Iterator<Item = &Entry> + Clone {
-        let split =
-            if self.entries.is_sorted_by_key(Entry::order) { self.entries.len() } else { 0 };
+        let split = if self.is_sorted() { self.entries.len() } else { 0 };
         let mut unsorted: Vec<_> = self.entries[split..].iter().collect();
         unsorted.sort_unstable_by_key(|entry| entry.order());
         self.entries[..split].iter().chain(unsorted)
     }
 
-    fn in_order_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
-        if !self.entries.is_sorted_by_key(Entry::order) {
+    /// Sorts the entries, and notes which shelves are paused.
+    fn arrange(&mut self) {
+        if !self.is_sorted() {
             self.entries.sort_unstable_by_key(Entry::order);
             self.positions
                 .extend(self.entries.iter().enumerate().map(|(i, entry)| (entry.name.clone(), i)));
+            self.shelves.fill(Shelf::default());
         }
-        self.entries.iter_mut()
+        for (shelf, entries) in self.shelves.iter_mut().zip(self.entries.chunks(SHELF)) {
+            shelf.is_paused = entries.iter().all(|entry| !entry.role.updating);
+        }
+        self.is_disarranged = false;
+    }
+
+    /// The spaces whose roles are wanted, in order. `may_have` is false for a shelf that is known to have none.
+    fn lend_in_order(
+        &mut self,
+        may_have: impl Fn(&Shelf) -> bool,
+        is_wanted: impl Fn(Role) -> bool + Copy,
+    ) -> impl Iterator<Item = &mut Space> {
+        if self.is_disarranged {
+            self.arrange();
+        }
+        let shelves = self.shelves.iter_mut().zip(self.entries.chunks_mut(SHELF));
+        shelves.filter(move |(shelf, _)| may_have(shelf)).flat_map(move |(shelf, entries)| {
+            if entries.iter().any(|entry| is_wanted(entry.role)) {
+                shelf.known = Known::default();
+            }
+            entries.iter_mut().filter(move |entry| is_wanted(entry.role)).map(Entry::lend)
+        })
     }
 }

@@ -5,6 +5,7 @@ mod allocator;
 mod batches;
 mod by_handle;
 mod checksums;
+mod collections;
 mod common;
 mod crossing;
 mod disabling;
