@@ -43,13 +43,19 @@ pub fn world_transform(space: &Space, entity: Entity) -> Result<Affine3A, Error>
     // Floating-point products depend on their order, so use the same order as the spatial index does. Split the chain
     // of ancestors at each `Nested` entity, multiply each piece from parent to child, and then combine the pieces from
     // the innermost outwards.
-    let within_frames = lineage.chunk_by(|_, &parent| !space.has::<Nested>(parent)).map(|frame| {
-        let locals = frame.iter().rev().map(|&entity| local_transform(space, entity));
-        locals.reduce(|above, local| above * local).expect("no chunk is empty")
-    });
+    let within_frames = lineage.chunk_by(|_, &parent| !space.has::<Nested>(parent));
+    let within_frames = within_frames.map(|frame| product_along(space, frame));
     Ok(within_frames.reduce(|inner, outer| outer * inner).expect("the entity is in a frame"))
 }
 
+/// The transform of the first of a chain of entities, each a child of the next, relative to what is above the last.
+#[inline]
+pub(super) fn product_along(space: &Space, chain: &[Entity]) -> Affine3A {
+    let locals = chain.iter().rev().map(|&entity| local_transform(space, entity));
+    locals.reduce(|above, local| above * local).expect("the chain has an entity")
+}
+
+#[inline]
 fn local_transform(space: &Space, entity: Entity) -> Affine3A {
     space.get::<Transform>(entity).unwrap_or(&Transform::IDENTITY).to_affine()
 }

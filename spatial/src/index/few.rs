@@ -8,6 +8,7 @@
 use glam::Affine3A;
 use spaces_ecs::{Entity, Parent, Space, TableView, Tick, Trail};
 
+use super::ancestry::product_along;
 use super::batch::Batch;
 use super::fixtures::Fixtures;
 use crate::catalog::Catalog;
@@ -27,7 +28,7 @@ pub(super) struct Few {
     boxes: Vec<Aabb>,
     /// The entity of each box.
     entities: Vec<Entity>,
-    /// The entities that have a parent. If the parent is in this list too, it comes before its children.
+    /// The entities that have a parent.
     children: Vec<Child>,
     /// For each of the first 64 tables, whether it has boxes.
     tables: u64,
@@ -36,7 +37,6 @@ pub(super) struct Few {
 #[derive(Debug)]
 struct Child {
     entity: Entity,
-    parent: Entity,
     world: Affine3A,
 }
 
@@ -98,19 +98,9 @@ impl Few {
         self.entities.iter_mut().zip(entities).for_each(|(kept, entity)| *kept = entity);
 
         self.children.clear();
-        let children_of = |parent| {
-            let all = space.children(parent).expect("it is alive").iter();
-            all.map(move |&entity| Child { entity, parent, world: Affine3A::IDENTITY })
-        };
-        let roots = space
-            .tables()
-            .filter(|table| Hierarchy::covers(table) && table.column::<Parent>().is_none());
-        self.children.extend(roots.flat_map(|table| table.entities().iter()).flat_map(children_of));
-        let mut next = 0;
-        while let Some(&Child { entity, .. }) = self.children.get(next) {
-            self.children.extend(children_of(entity));
-            next += 1;
-        }
+        let with_parents = space.tables().filter(|table| table.column::<Parent>().is_some());
+        let children = with_parents.flat_map(|table| table.entities().iter());
+        self.children.extend(children.map(|entity| Child { entity, world: Affine3A::IDENTITY }));
         self.refresh(News { space, seen: Tick::default() })
     }
 
@@ -125,7 +115,7 @@ impl Few {
     /// changed. Returns the box around all the boxes, or `None` if any of them may be invalid.
     #[inline]
     pub(super) fn refresh(&mut self, news: News<'_>) -> Option<Aabb> {
-        let is_moved = self.has_children() && self.propagate(news);
+        let is_moved = self.has_children() && self.place_children(news);
         let (mut first, mut batch) = (0, Batch::new(&mut self.boxes));
         for (number, table, since) in news.tables() {
             let is_listed =
@@ -159,7 +149,7 @@ impl Few {
     }
 
     /// Recomputes the children's world transforms, unless no transform can have changed. Returns whether it did.
-    fn propagate(&mut self, news: News<'_>) -> bool {
+    fn place_children(&mut self, news: News<'_>) -> bool {
         let is_stale = news.tables().any(|(_, table, since)| {
             Hierarchy::covers(&table)
                 && (since == Tick::default() || is_written::<Transform>(&table, since))
@@ -167,13 +157,13 @@ impl Few {
         if !is_stale {
             return false;
         }
-        let local = |entity| {
-            news.space.get::<Transform>(entity).unwrap_or(&Transform::IDENTITY).to_affine()
-        };
-        for at in 0..self.children.len() {
-            let Child { entity, parent, .. } = self.children[at];
-            let above = world_among(&self.children[..at], parent).unwrap_or_else(|| local(parent));
-            self.children[at].world = above * local(entity);
+        let mut chain = [Entity::DANGLING; MOST / 2 + 1];
+        for Child { entity, world } in &mut self.children {
+            let lineage = std::iter::successors(Some(*entity), |&child| {
+                news.space.parent(child).expect("it is alive")
+            });
+            let len = chain.iter_mut().zip(lineage).map(|(link, entity)| *link = entity).count();
+            *world = product_along(news.space, &chain[..len]);
         }
         true
     }
