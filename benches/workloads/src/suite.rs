@@ -234,6 +234,7 @@ macro_rules! suite_components {
             screen.draw(place.0[0], place.0[1], glyph.0);
         }
 
+        #[allow(dead_code, reason = "the hand-written limit does only the update")]
         #[inline(always)]
         fn reading(place: &Place, pace: &Pace) -> u64 {
             u64::from(place.0[0].to_bits()) + u64::from(pace.0[1].to_bits())

@@ -2,6 +2,9 @@
 //! with AVX2, and with no checks of handles.
 #![allow(unsafe_code)]
 
+mod layout;
+mod seven_systems;
+
 use std::hint::black_box;
 use std::mem::swap;
 use std::ops::Range;
@@ -10,13 +13,16 @@ use rayon::prelude::*;
 
 use crate::entities::{Journey, SECONDS, gathering, hash, mix, share, step_share, total};
 use crate::heap::reserve_huge;
+use crate::suite::Task;
 use crate::trial::{Contender, Job, Trial, Work};
 
 crate::components!();
 
 /// The hand-written baseline. It shows the speed that code can reach if it knows every type and needs no generality.
-pub const LIMIT: Contender =
-    Contender { name: "limit", trials: |work| trial(work).into_iter().collect() };
+pub const LIMIT: Contender = Contender {
+    name: "limit",
+    trials: |work| trial(work).into_iter().chain(layout::trial(work)).collect(),
+};
 
 #[derive(Clone, Default)]
 struct Table {
@@ -223,6 +229,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             let world = World::new(entities);
             Trial::filling(move |copy| *copy = world.clone(), World::digest)
         }
+        Job::Suite(Task::Update) => seven_systems::trial(entities),
         Job::GetMissing
         | Job::Suite(_)
         | Job::Statuses
