@@ -14,9 +14,10 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use crate::query::prefetch_column;
 use crate::schedule::{IntoSystem, System};
-use crate::storage::{CatchUp, Location, Recent, Requirement, Since, Storage, Table, Ticks};
+use crate::storage::{
+    CatchUp, Location, Recent, Requirement, Since, Storage, Table, Ticks, prefetch_column,
+};
 use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
 use crate::{ComponentType, Error, Space};

@@ -24,11 +24,12 @@ use super::access::{
 use super::changes::Tick;
 use super::data::{Extent, QueryData, ReadOnlyData, Source, has};
 use super::filter::{QueryFilter, passes};
-use super::prefetch::prefetch_column;
+
 use crate::entity::Entity;
 use crate::schema::Archetype;
 use crate::storage::{
     AllLinks, Candidates, CatchUp, Finder, Listing, Requirement, Scan, Since, Storage, Table,
+    prefetch_column,
 };
 
 /// Where and when a query runs.

@@ -22,7 +22,7 @@ mod nearest;
 mod optional;
 mod order;
 mod parallel;
-mod prefetch;
+
 mod reroutes;
 mod shortlist;
 mod simd;
@@ -40,6 +40,6 @@ pub use filter::{Added, Changed, Or, QueryFilter, With, Without};
 pub use iter::QueryIter;
 pub use join::{Join, Up, Via};
 pub use optional::{AnyOf, Has};
-pub(crate) use prefetch::{IS_COLD, prefetch_column};
+
 pub use simd::{Simd, simd};
 pub use view::TableView;

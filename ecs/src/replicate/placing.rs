@@ -225,13 +225,12 @@ impl<'a> Placing<'a> {
     fn accept(&mut self, index: u32) {
         let slot = self.room.slots.get_mut(index).expect("it is waiting");
         let (mut old, new) = (slot.shown.take(), slot.waiting.take().flatten());
-        if let Some(old) = &old {
-            self.unlist(index, &old.state);
-        }
-        if let Some(old) =
-            old.take_if(|old| new.as_ref().is_none_or(|new| !new.is_same_entity(&old.state)))
-        {
-            self.dismiss(index, &old);
+        if let Some(shown) = &old {
+            self.unlist(index, &shown.state);
+            if new.as_ref().is_none_or(|new| !new.is_same_entity(&shown.state)) {
+                self.dismiss(index, shown);
+                old = None;
+            }
         }
         let Some(mut state) = new else { return };
         state.stop_awaiting();

@@ -5,10 +5,10 @@
 //! describes its fields. A *job* says what is to be done to one shown entity. Entities are given by their indices on
 //! the server, and types by their *positions* in the server's list of types.
 
-use ahash::HashSet;
+use ahash::{HashMap, HashSet};
 
 use super::placing::{Job, Placing, Reason};
-use super::room::{Shown, State};
+use super::room::Shown;
 use super::wire::{Handle, RESOURCES};
 use crate::storage::{Owned, Preview, Replicated, Table};
 use crate::{AnyComponent, Cause, Children, ComponentType, Entity, Error, Value, ValueError};
@@ -49,42 +49,28 @@ pub(super) fn localise(
     Ok(component)
 }
 
-/// Whether two entities have the same layouts, and so can be spawned together. An owned entity is spawned by itself.
-fn are_alike(a: &State, b: &State) -> bool {
-    !a.is_owned
-        && !b.is_owned
-        && a.components().map(|part| part.layout).eq(b.components().map(|part| part.layout))
-}
+/// New entities that have the same layouts, and so can be spawned together. Each is given by its index and its job.
+type Alike<'j> = Vec<(u32, &'j Job)>;
 
 impl Placing<'_> {
     pub(super) fn write_values(&mut self) {
         let jobs = std::mem::take(&mut self.jobs);
-        let mut newcomers = Vec::from_iter(jobs.iter().filter(|(_, job)| job.is_new));
-        // Entities with the same layouts are spawned together, and sorting by this hash makes them adjacent. A
-        // collision is harmless, since `are_alike` decides what goes into a batch.
-        let hash = |state: &State| {
-            state.components().fold(0_u32, |hash, part| {
-                hash.wrapping_mul(0x9E37_79B9).wrapping_add(part.layout + 1)
-            })
-        };
-        newcomers.sort_by_cached_key(|&(index, _)| hash(&self.shown(index).state));
+        let groups = self.group(jobs.iter().filter(|(_, job)| job.is_new));
         // Newcomers may refer to each other, so all their handles are needed before the first is spawned.
-        let (mut ahead, mut spawned) = (Preview::default(), Vec::with_capacity(newcomers.len()));
-        for &(index, _) in &newcomers {
+        let (mut ahead, mut spawned) = (Preview::default(), Vec::new());
+        for &(index, _) in groups.iter().flatten() {
             let entity = self.space.storage.slots().preview(&mut ahead);
             self.room.shown_mut(index).expect("a job is for a shown entity").entity = entity;
             self.placement.indices.insert(entity.index, index);
             spawned.push(entity);
         }
-        let mut rest = &newcomers[..];
-        while let Some(&(first, _)) = rest.first() {
-            let is_alike = |&&(index, _): &&(u32, &Job)| {
-                are_alike(&self.shown(first).state, &self.shown(index).state)
-            };
-            let count = rest.iter().take(MOST_IN_BATCH).take_while(is_alike).count().max(1);
-            let batch = rest.split_off(..count).expect("there are that many");
-            if count == 1 || self.spawn_batch(batch).is_none() {
-                batch.iter().for_each(|&(index, job)| self.spawn(index, job));
+        for group in &groups {
+            let mut left = group.len();
+            for batch in group.chunks(MOST_IN_BATCH) {
+                if batch.len() == 1 || self.spawn_batch(batch, left).is_none() {
+                    batch.iter().for_each(|&(index, job)| self.spawn(index, job));
+                }
+                left -= batch.len();
             }
         }
         self.space.relate_all(&spawned);
@@ -94,13 +80,34 @@ impl Placing<'_> {
         self.jobs = jobs;
     }
 
+    /// Groups new entities by their layouts, in the order in which each kind first appears. An owned entity is a group by
+    /// itself.
+    fn group<'j>(&self, newcomers: impl Iterator<Item = (u32, &'j Job)>) -> Vec<Alike<'j>> {
+        let (mut groups, mut positions) = (Vec::<Alike<'j>>::new(), HashMap::<_, usize>::default());
+        let mut layouts = Vec::new();
+        for (index, job) in newcomers {
+            let state = &self.shown(index).state;
+            layouts.clear();
+            layouts.extend(state.components().map(|part| part.layout));
+            if state.is_owned {
+                groups.push(vec![(index, job)]);
+            } else if let Some(&position) = positions.get(&layouts) {
+                groups[position].push((index, job));
+            } else {
+                positions.insert(layouts.clone(), groups.len());
+                groups.push(vec![(index, job)]);
+            }
+        }
+        groups
+    }
+
     fn shown(&self, index: u32) -> &Shown {
         self.room.shown(index).expect("a job is for a shown entity")
     }
 
-    /// Spawns entities that are [alike](are_alike), a column at a time. If some value cannot take the fast path of the
-    /// `unpacker` module, it spawns none and returns `None`.
-    fn spawn_batch(&mut self, batch: &[(u32, &Job)]) -> Option<()> {
+    /// Spawns entities that are [`Alike`], a column at a time, in a table that gets room for `expected` rows. If some
+    /// value cannot take the fast path of the `unpacker` module, it spawns none and returns `None`.
+    fn spawn_batch(&mut self, batch: &[(u32, &Job)], expected: usize) -> Option<()> {
         let (mut columns, mut kept) = (Vec::<Table>::new(), Vec::new());
         let layouts = Vec::from_iter(
             self.shown(batch[0].0).state.components().map(|part| (part.position, part.layout)),
@@ -123,7 +130,7 @@ impl Placing<'_> {
         let types = Vec::from_iter(columns.iter().map(Table::list_type));
         let mut defaults = self.required_by(types.iter().copied(), |ty| types.contains(&ty));
         defaults.push(ComponentType::of::<Replicated>());
-        self.space.storage.spawn_lists(&mut columns, &defaults, batch.len());
+        self.space.storage.spawn_lists(&mut columns, &defaults, batch.len(), expected);
         for &(index, job) in batch {
             self.placement.owned.remove(&index);
             let shown = self.room.shown_mut(index).expect("a job is for a shown entity");
@@ -205,10 +212,9 @@ impl Placing<'_> {
             shown.targets = targets;
         }
         for (position, component) in &components {
-            let keeps_history =
-                self.agreement.item(self.listing, *position).is_some_and(|item| item.keeps_history);
-            if keeps_history && job.reason(*position) == Some(Reason::Changed) {
+            if self.keeps_history(*position) && job.reason(*position) == Some(Reason::Changed) {
                 let copy = component.try_clone().expect("replicated types are Clone");
+                let shown = self.room.shown_mut(index).expect("it was just found");
                 shown.history.push(copy, shown.state.step, shown.state.still_until);
             }
         }

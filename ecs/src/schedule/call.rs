@@ -17,9 +17,6 @@ use crate::space::{Cursor, Pending, Space};
 use crate::storage::CatchUp;
 use crate::util::tuples::for_each_tuple;
 
-/// How many spaces ahead a system's cursor is prefetched.
-const CURSORS_AHEAD: usize = 6;
-
 /// The arguments of a call, other than the system and the spaces. One `Call` serves many systems in a row.
 pub struct Call<'c> {
     shared: &'c [SharedValue],
@@ -104,13 +101,6 @@ unsafe fn run_in_each<P: SystemParam, R: Outcome>(
         call.begun = member + 1;
         if P::QUERIES && call.prefetches {
             prefetch_columns(planned, spaces.get(member + 1).copied().or(call.next));
-        }
-
-        if P::READS_TICKS
-            && let Some(later) = spaces.get(member + CURSORS_AHEAD)
-            && let Some(cursors) = later.cursors()
-        {
-            cursors.prefetch(&planned.cursor_hint);
         }
 
         let storage = &space.storage;

@@ -13,7 +13,7 @@ use super::report::{Panicked, Problem, Report};
 use super::step::LARGE_SPACE;
 use super::system::IntoSystem;
 use crate::error::Error;
-use crate::query::IS_COLD;
+
 use crate::space::{Ahead, Space, Time};
 use crate::util::label::Label;
 use parking_lot::Mutex;
@@ -24,8 +24,7 @@ const BASE_WEIGHT: usize = 16;
 /// More tasks spread the work more evenly over the threads, but each task costs a `rayon::join`.
 const TASKS_PER_THREAD: usize = 16;
 /// A run whose spaces weigh more than this is *cold*: each space has mostly left the CPU cache since its last step, so
-/// the run prefetches it. At twice this weight, the spaces do not even fit in the last-level cache, so query loops also
-/// prefetch long columns as they go.
+/// the run prefetches it.
 const COLD_WEIGHT: usize = 1 << 17;
 
 /// The spaces of a batch weigh no more than this together, so that they stay in the CPU cache from one system to the next.
@@ -402,7 +401,7 @@ impl Run<'_> {
             let weights = &self.weights[first..=first + most.min(spaces.len())];
             let count = weights[2..].partition_point(|&end| end - weights[0] <= BATCH_WEIGHT) + 1;
             let (members, rest) = spaces.split_at_mut(count);
-            IS_COLD.set(is_cold && total > 2 * COLD_WEIGHT);
+
             let mut ahead = match (is_cold, uses_trails) {
                 (false, _) => Ahead::default(),
                 (true, false) => Ahead::of_batch(members, rest),
@@ -430,7 +429,6 @@ impl Run<'_> {
             }
             (spaces, first) = (rest, first + count);
         }
-        IS_COLD.set(false);
     }
 
     /// Records a problem for the run's report.

@@ -6,7 +6,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use crate::storage::prefetch;
 use crate::util::label::Label;
 use crate::util::snug::insert_snugly;
 
@@ -74,12 +73,6 @@ impl Cursors {
         let (Ok(position) | Err(position)) = found;
         hint.store(position, Relaxed);
         found.ok().map(|position| &self.cursors[position])
-    }
-
-    /// Prefetches the cursor that [`Self::get`] will try first.
-    #[inline(always)]
-    pub(crate) fn prefetch(&self, hint: &AtomicUsize) {
-        prefetch(self.cursors.as_ptr().wrapping_add(hint.load(Relaxed)).cast());
     }
 
     /// Sets a reader's cursor, which is added if it is new.

@@ -29,7 +29,7 @@ impl Relations {
     /// Whether any entity has a component for one step.
     #[inline]
     pub(super) fn has_one_step_components(&self) -> bool {
-        !self.is_empty() && self.has_links(ComponentType::of::<ForOneStep>())
+        self.indexes_one_step && self.has_links(ComponentType::of::<ForOneStep>())
     }
 }
 
@@ -64,7 +64,9 @@ impl Space {
 
     /// Removes all the components that are there for one step, also from the entities that wait in the outbox.
     pub(crate) fn remove_one_step_components(&mut self) {
-        if let Some(relations) = self.relations().filter(|all| all.has_one_step_components()) {
+        let Some(extras) = &self.extras else { return };
+        let relations = &extras.simulated.relations;
+        if relations.has_one_step_components() {
             // Removing a component moves a row, so the order must not be that of the index's hash map.
             let mut holders = Vec::from_iter(relations.targets(ComponentType::of::<ForOneStep>()));
             holders.sort_unstable();

@@ -117,7 +117,7 @@ impl Space {
         if let Some(extras) = &self.extras {
             trail.add_bytes(
                 std::ptr::from_ref(&**extras).cast(),
-                offset_of!(Extras, simulated.names),
+                offset_of!(Extras, simulated.relations.indexes),
             );
             if let Some(callbacks) = &extras.callbacks {
                 trail.add(&callbacks.plugins);

@@ -18,6 +18,7 @@ use std::sync::OnceLock;
 
 use ahash::HashMap;
 
+use super::one_step::ForOneStep;
 use super::state::{Cause, Space, When};
 use crate::component::walk::Job;
 use crate::component::{Component, TargetDeath};
@@ -42,7 +43,10 @@ struct Stale {
 }
 
 #[derive(Clone, Default)]
+#[repr(C)] // Every step reads the first field, and only that.
 pub(crate) struct Relations {
+    /// Whether one of the indexes is that of `ForOneStep`.
+    pub(super) indexes_one_step: bool,
     pub(super) indexes: AllLinks,
     /// The relations that wait to be pruned. One that loses many targets at once is then walked only once.
     stale: Vec<Stale>,
@@ -100,6 +104,7 @@ impl Relations {
     fn add_index(&mut self, ty: ComponentType) -> usize {
         let position = self.indexes.partition_point(|(other, _)| other.rank() < ty.rank());
         self.indexes.insert(position, (ty, CopyOnWrite::default()));
+        self.indexes_one_step |= ty == ComponentType::of::<ForOneStep>();
         position
     }
 
@@ -454,7 +459,7 @@ impl Space {
     /// that stay.
     pub(super) fn release_sources(&mut self, target: Entity) {
         let Some(extras) = &mut self.extras else { return };
-        let Relations { indexes, stale, versions } = &mut extras.simulated.relations;
+        let Relations { indexes, stale, versions, .. } = &mut extras.simulated.relations;
         let waiting = stale.len();
         for (ty, index) in
             indexes.iter_mut().filter(|(_, index)| index.by_target().contains_key(&target.index))

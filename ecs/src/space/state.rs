@@ -71,7 +71,7 @@ pub struct Space {
 
 /// All that only some spaces use.
 #[derive(Default)]
-#[repr(C)] // The fields that every step reads come first: those before `simulated.names`.
+#[repr(C)] // The fields that every step reads come first: those up to `simulated.relations`.
 pub(crate) struct Extras {
     // The user's code. A fork shares it, and a restore or a load leaves it alone.
     pub callbacks: Option<Arc<Callbacks>>,
@@ -123,7 +123,7 @@ pub(crate) struct Outsiders {
 /// The code for forks, saves and checksums destructures this struct without `..`, so a new field is a compile error
 /// there until it is handled.
 #[derive(Default)]
-#[repr(C)] // The fields that every step reads come first: those before `names`.
+#[repr(C)] // The fields that every step reads come first: those up to `relations`.
 pub(crate) struct Simulated {
     pub channels: Vec<Channel>,
     pub subscriptions: Vec<Subscription>,
@@ -131,8 +131,8 @@ pub(crate) struct Simulated {
     pub cursors: Cursors,
     pub schedule_memory: Option<Box<ScheduleMemory>>,
     pub outbox: Outbox,
-    pub names: NameIndex,
     pub relations: Relations,
+    pub names: NameIndex,
 }
 
 impl Extras {

@@ -4,7 +4,7 @@
 use std::any::{Any, TypeId};
 
 use super::any::AnyComponent;
-use super::memory::prefetch;
+use super::memory::{CACHE_LINE, prefetch};
 use super::table::Table;
 use crate::component::Component;
 use crate::entity::Entity;
@@ -204,7 +204,9 @@ unsafe impl<T: Component> Parts for T {
         /// How many bytes ahead to prefetch. Stores retire in order, so without this each cache miss in one column
         /// would hold up the stores to all the others.
         const AHEAD: usize = 512;
-        if !T::SPARSE && size_of::<T>() > 0 {
+        // One prefetch for each cache line is enough, and more slow down a processor that does not need them.
+        let rows_in_line = 1 << (CACHE_LINE / size_of::<T>().clamp(1, CACHE_LINE)).ilog2();
+        if !T::SPARSE && size_of::<T>() > 0 && row.is_multiple_of(rows_in_line) {
             prefetch(column.wrapping_add(row).cast::<u8>().wrapping_add(AHEAD));
         }
     }

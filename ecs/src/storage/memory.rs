@@ -200,6 +200,12 @@ pub(crate) fn prefetch(address: *const u8) {
     let _ = address;
 }
 
+/// Prefetches the start of a column of `len` bytes. The processor's own prefetcher takes over from there.
+#[inline]
+pub(crate) fn prefetch_column(start: *const u8, len: usize) {
+    prefetch_bytes(start, len.min(2048));
+}
+
 /// Prefetches a value, or the first kilobyte of it.
 #[inline(always)]
 pub(crate) fn prefetch_all<T: ?Sized>(value: &T) {

@@ -68,7 +68,7 @@ pub(crate) use losses::TypeKey;
 pub use marks::Owned;
 pub use marks::Replicated;
 pub(crate) use memory::{
-    CACHE_LINE, CopyOnWrite, HUGE_BLOCK, SystemCell, prefetch, prefetch_all, prefetch_bytes,
+    CopyOnWrite, SystemCell, prefetch, prefetch_all, prefetch_bytes, prefetch_column,
 };
 pub(crate) use pages::Branch;
 pub(crate) use recent::CatchUp;

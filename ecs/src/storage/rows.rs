@@ -11,7 +11,7 @@ use std::any::type_name;
 
 use super::any::{AnyComponent, AnyMut, AnyRef};
 use super::bundle::Bundle;
-use super::memory::{CACHE_LINE, copy_value, move_value_and_fill_gap, prefetch};
+use super::memory::{copy_value, move_value_and_fill_gap, prefetch};
 use super::slots::{Location, Slots};
 use super::spawn::adopt_row;
 use super::store::Storage;
@@ -403,10 +403,6 @@ impl Storage {
             for column in &source.archetype().columns {
                 let (size, values) = (column.lane.size, source.lane(column.lane.offset));
                 let destination = target.values(column.id).map(|start| start.add(row * size));
-                if let Some(destination) = destination {
-                    // Rows tend to move in runs, and then the next ones are written just after this one.
-                    prefetch(destination.wrapping_add(2 * CACHE_LINE));
-                }
                 let filler = (at.row != last).then(|| values.add(last * size));
                 move_value_and_fill_gap(values.add(at.row * size), destination, filler, size);
             }

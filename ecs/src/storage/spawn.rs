@@ -210,12 +210,15 @@ impl Storage {
     /// Spawns `count` entities with the values that it takes out of some lists (tables of one column), and with the
     /// defaults of some other types. Panics unless the types differ, each list has `count` values, and those defaults
     /// exist.
+    ///
+    /// `expected` counts these entities and the like ones that are about to follow, so that the table grows only once.
     #[cfg(feature = "replicate")]
     pub(crate) fn spawn_lists(
         &mut self,
         lists: &mut [Table],
         defaults: &[ComponentType],
         count: usize,
+        expected: usize,
     ) {
         assert!(lists.iter().all(|list| list.len() == count));
         assert!(
@@ -229,10 +232,11 @@ impl Storage {
             Vec::from_iter(values.chain(defaults.iter().map(|&ty| (ty, std::ptr::null()))));
         assert_distinct(&columns);
         // SAFETY: the lists give their values up, and keep the memory. The assertions show the rest.
-        unsafe {
+        let (number, _) = unsafe {
             lists.iter_mut().for_each(|list| list.set_len(0));
-            self.spawn_moved(&columns, count);
-        }
+            self.spawn_moved(&columns, count)
+        };
+        self.reserve_rows(number, expected - count);
     }
 
     /// As [`Self::spawn_moved`], for one entity, without the set-up that is only worthwhile for a

@@ -140,6 +140,22 @@ fn with_no_adapter_it_still_measures_and_says_what_to_install() {
 }
 
 #[test]
+fn drawing_every_frame_is_timed_and_changes_no_outcome() {
+    let (desk, arguments) = (desk(), format!("{SMALL} --frames 2 --json --draw"));
+    let refused = desk.run(&arguments, &[("WGPU_BACKEND", "webgpu")]);
+    assert!(!refused.status.success() && stderr(&refused).contains("no graphics adapter"));
+
+    let output = desk.run(&arguments, &[]);
+    if stderr(&output).contains("no graphics adapter") && std::env::var_os("CI").is_none() {
+        return writeln!(std::io::stderr(), "skipped --draw: there is no graphics adapter")
+            .unwrap();
+    }
+    let drawn: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(drawn["ms"]["draw"].as_f64() > Some(0.0) && drawn["adapter"].is_string(), "{drawn}");
+    assert_eq!(outcome(&drawn), outcome(&desk.json(&format!("{SMALL} --frames 2"))));
+}
+
+#[test]
 fn bad_input_gets_a_message_that_names_the_cause() {
     let desk = desk();
     std::fs::write(desk.path("notes.txt"), "not a save, though it is long enough to be one")

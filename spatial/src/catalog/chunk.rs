@@ -18,7 +18,6 @@ use crate::geometry::Aabb;
 use crate::hierarchy::STRETCH;
 use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, WORD, Word, all_of, bits, resize_snugly};
-use crate::util::simd;
 
 /// The maximum number of rows in a chunk. It equals the number of rows for which the transform hierarchy keeps one
 /// "last moved" counter, so that one lookup tells whether a parent has moved any row of a chunk.
@@ -249,7 +248,6 @@ impl<D: Copy + Default> Chunk<D> {
         rows: &Rows<'_, S>,
         compare: bool,
     ) -> usize {
-        simd::prefetch(&self.masks);
         (self.is_resized, self.loose) = (false, None);
         let (len, whole, entities) = (self.len(), rows.look_written(), rows.view.entities());
         let (mut around, mut recomputed, mut regroup) = (Block::EMPTY, 0, rows.reshaped);

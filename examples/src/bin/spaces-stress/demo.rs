@@ -11,6 +11,7 @@ use spaces_render::{Camera, DrawList, Lens, Lighting, Stage, View, glam::Affine3
 use crate::{
     art::{self, Art},
     flight,
+    offscreen::Offscreen,
     world::World,
 };
 
@@ -33,6 +34,7 @@ pub struct Stages {
     pub rollback: Timings,
     pub cull: Timings,
     pub batch: Timings,
+    pub draw: Timings,
 }
 
 impl Stages {
@@ -43,6 +45,7 @@ impl Stages {
             ("rollback", &self.rollback),
             ("cull", &self.cull),
             ("batch", &self.batch),
+            ("draw", &self.draw),
         ];
         all.into_iter().filter(|(_, timings)| !timings.is_empty())
     }
@@ -50,10 +53,10 @@ impl Stages {
 
 impl Demo {
     pub fn new(pool: ThreadPool, art: Art, world: World) -> Self {
-        let [update, rollback, cull, batch] = [SAMPLES; 4].map(Timings::new);
+        let [update, rollback, cull, batch, draw] = [SAMPLES; 5].map(Timings::new);
         let mut sky = DrawList::new();
         sky.push(&art.sky.model, Affine3A::IDENTITY);
-        let stages = Stages { update, rollback, cull, batch };
+        let stages = Stages { update, rollback, cull, batch, draw };
         Self { pool, art, world, frames: 0, stage: Stage::new(), stages, sky }
     }
 
@@ -96,6 +99,15 @@ impl Demo {
             let found = stages.cull.time(|| stage.cull(camera, &lighting, world.placed()));
             stages.batch.time(|| found.batch(&art.assets));
         });
+    }
+
+    /// Draws what the last cull has found.
+    pub fn draw(&mut self, camera: Camera, offscreen: &mut Offscreen) -> Result<()> {
+        // The views borrow the whole demo, so the timings are taken out of it meanwhile.
+        let mut timings = std::mem::replace(&mut self.stages.draw, Timings::new(0));
+        let result = timings.time(|| offscreen.draw(&self.art.assets, &self.views(camera, 1.0)));
+        self.stages.draw = timings;
+        result
     }
 
     /// Fills the first rank's stage with the tiles of all ranks, as a single process would draw

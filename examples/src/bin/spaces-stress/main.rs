@@ -13,6 +13,7 @@ mod folk;
 mod life;
 mod live;
 mod memory;
+mod offscreen;
 mod populate;
 mod report;
 mod sculpt;
@@ -33,7 +34,7 @@ use spaces_examples::{
 };
 use spaces_render::GpuError;
 
-use crate::{art::Art, demo::Demo, live::Live, world::World};
+use crate::{art::Art, demo::Demo, live::Live, offscreen::Offscreen, world::World};
 
 const DEFAULT_FRAMES: u64 = 300;
 const PICTURE_ASPECT: f32 = PICTURE_SIZE[0] as f32 / PICTURE_SIZE[1] as f32;
@@ -63,6 +64,9 @@ struct Options {
     /// Open no window, even with a display
     #[arg(long)]
     headless: bool,
+    /// Open no window, but draw every frame off screen, and time that too
+    #[arg(long)]
+    draw: bool,
     /// Where to draw the last frame [default without a window or --json: stress.png]
     #[arg(long, value_name = "FILE")]
     png: Option<PathBuf>,
@@ -103,18 +107,19 @@ fn run(job: &Job, options: Options) -> Result<()> {
     let written = [picture, options.save.as_ref()];
     job.agree(written.into_iter().flatten().try_for_each(|path| check_folder(path)))?;
     let (pool, art) = (job.agree(thread_pool(options.threads))?, Art::new());
+    let mut offscreen = job.agree(options.draw.then(Offscreen::new).transpose())?;
     let world = pool.install(|| build(job, &options, &art))?;
     let mut demo = Demo::new(pool, art, world);
 
-    let windowed =
-        !options.headless && job.ranks() == 1 && run_in_window(&mut demo, options.frames)?;
+    let may_open_window = !options.headless && !options.draw && job.ranks() == 1;
+    let windowed = may_open_window && run_in_window(&mut demo, options.frames)?;
     if !windowed {
-        run_headless(&mut demo, options.frames.unwrap_or(DEFAULT_FRAMES))?;
+        run_headless(&mut demo, options.frames.unwrap_or(DEFAULT_FRAMES), offscreen.as_mut())?;
     }
     if let Some(path) = &options.save {
         demo.pool.install(|| demo.world.save(path))?;
     }
-    let report = report::report(&demo, options.json)?;
+    let report = report::report(&demo, offscreen.map(|screen| screen.adapter()), options.json)?;
     if job.rank() == 0 {
         print(report)?;
     }
@@ -157,11 +162,15 @@ fn run_in_window(demo: &mut Demo, frames: Option<u64>) -> Result<bool> {
     }
 }
 
-fn run_headless(demo: &mut Demo, frames: u64) -> Result<()> {
+fn run_headless(demo: &mut Demo, frames: u64, mut offscreen: Option<&mut Offscreen>) -> Result<()> {
     let bar = world::progress(demo.world.job(), "running", frames);
     for _ in 0..frames {
         demo.update()?;
-        demo.cull_and_batch(&demo.camera(PICTURE_ASPECT));
+        let camera = demo.camera(PICTURE_ASPECT);
+        demo.cull_and_batch(&camera);
+        if let Some(offscreen) = &mut offscreen {
+            demo.draw(camera, offscreen)?;
+        }
         bar.inc(1);
     }
     if frames == 0 {

@@ -7,8 +7,8 @@ use serde_json::json;
 use crate::demo::Demo;
 
 /// Formats the report. Every rank (MPI process) must call this. Counts are summed over all ranks, but the threads and
-/// the times are this rank's own.
-pub fn report(demo: &Demo, as_json: bool) -> Result<String> {
+/// the times are this rank's own. `adapter` names the device, if every frame was drawn off screen.
+pub fn report(demo: &Demo, adapter: Option<String>, as_json: bool) -> Result<String> {
     let Demo { pool, world, frames, stages, .. } = demo;
     let (mut counts, ranks) = (demo.counts(), world.job().ranks());
     let by_rank = world.job().gather(&counts.map(|(_, count)| count))?;
@@ -23,7 +23,7 @@ pub fn report(demo: &Demo, as_json: bool) -> Result<String> {
     let checksum = format!("{:016x}", pool.install(|| world.checksum())?);
     let (threads, simd) = (pool.current_num_threads(), spaces_ecs::simd());
     if as_json {
-        let report = json!({
+        let mut report = json!({
             "spaces": spaces,
             "entities": entities,
             "frames": frames,
@@ -38,12 +38,17 @@ pub fn report(demo: &Demo, as_json: bool) -> Result<String> {
             "transfers": transfers,
             "ms": { "update": stages.update.median(), "cull": stages.cull.median(), "batch": stages.batch.median() },
         });
+        if let Some(adapter) = adapter {
+            report["adapter"] = adapter.into();
+            report["ms"]["draw"] = stages.draw.median().into();
+        }
         return Ok(report.to_string());
     }
 
     let line = |(name, count)| format!("{name:<11}{:>18}", HumanCount(count).to_string());
     let mut lines = Vec::from(counts.map(line));
     lines.extend((ranks > 1).then(|| line(("ranks", ranks as u64))));
+    lines.extend(adapter.map(|name| format!("{:<11}{name:>18}", "adapter")));
     lines.extend([
         format!("{:<11}{simd:>18}", "simd"),
         format!("{:<11}{checksum:>18}\n", "checksum"),
