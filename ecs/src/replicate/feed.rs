@@ -63,7 +63,6 @@ pub struct Feed {
     pub(super) events: Vec<(u16, Value)>,
     requests: VecDeque<(AnyComponent, usize)>,
     waiting_bytes: usize,
-
     pub(super) packets: Packets,
 }
 
@@ -156,7 +155,6 @@ impl Feed {
             events: Vec::new(),
             requests: VecDeque::new(),
             waiting_bytes: 0,
-
             packets: Packets::default(),
         }
     }

@@ -276,7 +276,8 @@ impl Pending {
             // That way they can never refer to another entity.
             let handles: Vec<_> = (0..promised).map(|_| space.storage.spawn(())).collect();
             for entity in handles {
-                space.storage.despawn(space.storage.find(entity).expect("it was just spawned"));
+                let at = space.storage.find(entity).expect("it was just spawned");
+                space.storage.despawn(entity, at);
             }
         }
     }

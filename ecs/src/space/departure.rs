@@ -134,7 +134,7 @@ impl Space {
         let mut panic = HeldPanic::default();
         for &entity in doomed.iter().rev() {
             let at = self.storage.find(entity).expect("it is alive");
-            panic.catch(|| self.storage.despawn(at));
+            panic.catch(|| self.storage.despawn(entity, at));
         }
         panic.resume();
     }

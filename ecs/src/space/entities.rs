@@ -195,7 +195,7 @@ impl Space {
         let at = self.storage.locate(entity)?;
         let table = &self.storage.tables()[at.table];
         if table.is_plain() && self.is_unwatched(entity, table) {
-            self.storage.despawn(at);
+            self.storage.despawn(entity, at);
         } else {
             self.despawn_watched(entity, at);
             finish(self);
@@ -222,7 +222,7 @@ impl Space {
                 // The parent may move to another table, but only to the end of one, so the entity keeps its row.
                 self.remove_child(parent, entity);
             }
-            self.storage.despawn(at);
+            self.storage.despawn(entity, at);
         } else if self.takes_others_along(entity) {
             let doomed = Selection::leaving(self, &[entity]).expect("it is alive");
             self.destroy(&doomed.entities, |entity| doomed.contains(entity));

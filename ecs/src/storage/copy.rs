@@ -89,7 +89,7 @@ impl Storage {
     pub(crate) fn discard(&mut self, made: &[Entity], panic: &mut HeldPanic) {
         for &entity in made.iter().rev() {
             let at = self.slots.find(entity).expect("it is alive");
-            panic.catch(|| self.despawn(at));
+            panic.catch(|| self.despawn(entity, at));
         }
     }
 

@@ -301,14 +301,18 @@ impl Storage {
         Some(taken)
     }
 
+    /// Despawns the entity at a location. The caller passes the entity, since reading it from the row would be one more
+    /// cache miss.
     #[inline(always)]
-    pub(crate) fn despawn(&mut self, at: Location) {
+    pub(crate) fn despawn(&mut self, entity: Entity, at: Location) {
         let table = &mut self.tables[at.table];
-        self.slots.release(table.indices()[at.row]);
+        assert!(at.row < table.len());
+        debug_assert_eq!(table.indices()[at.row], entity.index);
+        self.slots.release(entity.index);
         if table.archetype().needs_drop || table.sparse.is_some() {
             self.drop_row(at);
         } else {
-            // SAFETY: indexing showed that the row exists, and it has nothing to drop.
+            // SAFETY: the assertion showed that the row exists, and it has nothing to drop.
             unsafe { self.close_gap(at) };
         }
     }
