@@ -28,7 +28,10 @@ const TASKS_PER_THREAD: usize = 16;
 const COLD_WEIGHT: usize = 1 << 17;
 
 /// The spaces of a batch weigh no more than this together, so that they stay in the CPU cache from one system to the next.
-const BATCH_WEIGHT: usize = 2048;
+const BATCH_WEIGHT: usize = 4096;
+/// Spaces that fit in one batch stay together though they weigh this many tasks, since splitting them would call each
+/// system once more.
+const TASKS_IN_BATCH: usize = 4;
 
 /// An ordered list of systems, which can be run on any number of spaces.
 ///
@@ -378,7 +381,9 @@ impl Run<'_> {
     fn divide(&self, spaces: &mut [&mut Space], first: usize) {
         let weights = &self.weights[first..=first + spaces.len()];
         let weight = weights[spaces.len()] - weights[0];
-        if spaces.len() > 1 && weight > self.task {
+        let is_one_batch = spaces.len() <= MOST_SPACES && weight <= BATCH_WEIGHT;
+        let most = self.task.saturating_mul(if is_one_batch { TASKS_IN_BATCH } else { 1 });
+        if spaces.len() > 1 && weight > most {
             let middle = weights.partition_point(|&before| before - weights[0] < weight / 2);
             let (earlier, later) = spaces.split_at_mut(middle.clamp(1, spaces.len() - 1));
             let middle = first + earlier.len();
@@ -386,7 +391,8 @@ impl Run<'_> {
         } else {
             // A single space that weighs more than a task may still be running when the other threads have finished, so
             // its systems may use those threads.
-            self.step_in_batches(spaces, first, weight > self.task);
+            let split = spaces.len() == 1 && weight > self.task;
+            self.step_in_batches(spaces, first, split);
         }
     }
 
