@@ -4,7 +4,6 @@
 use std::any::{Any, TypeId};
 
 use super::any::AnyComponent;
-use super::memory::{CACHE_LINE, prefetch};
 use super::table::Table;
 use crate::component::Component;
 use crate::entity::Entity;
@@ -69,10 +68,6 @@ pub unsafe trait Parts: Sized + Send + 'static {
 
     /// Panics unless the table has every component that is not sparse.
     fn columns(table: &Table) -> Self::Columns;
-
-    /// Prefetches the memory that a loop which is writing `row` will reach soon.
-    #[inline(always)]
-    fn prefetch(_: Self::Columns, _row: usize) {}
 
     /// Writes the values of a new row. Sparse ones count as added `now`.
     ///
@@ -200,18 +195,6 @@ unsafe impl<T: Component> Parts for T {
     }
 
     #[inline(always)]
-    fn prefetch(column: *mut T, row: usize) {
-        /// How many bytes ahead to prefetch. Stores retire in order, so without this each cache miss in one column
-        /// would hold up the stores to all the others.
-        const AHEAD: usize = 512;
-        // One prefetch for each cache line is enough, and more slow down a processor that does not need them.
-        let rows_in_line = 1 << (CACHE_LINE / size_of::<T>().clamp(1, CACHE_LINE)).ilog2();
-        if !T::SPARSE && size_of::<T>() > 0 && row.is_multiple_of(rows_in_line) {
-            prefetch(column.wrapping_add(row).cast::<u8>().wrapping_add(AHEAD));
-        }
-    }
-
-    #[inline(always)]
     unsafe fn write(self, column: *mut T, table: &mut Table, row: usize, now: u64) {
         // SAFETY: the caller's contract.
         unsafe {
@@ -293,11 +276,6 @@ macro_rules! tuple_parts {
             #[inline(always)]
             fn columns(table: &Table) -> Self::Columns {
                 ($($T::columns(table),)*)
-            }
-
-            #[inline(always)]
-            fn prefetch(($($T,)*): Self::Columns, row: usize) {
-                $($T::prefetch($T, row);)*
             }
 
             #[inline(always)]

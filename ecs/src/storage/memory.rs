@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::schema::Archetype;
 
-pub(crate) const CACHE_LINE: usize = 64;
+const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 /// Blocks of at least this many bytes are aligned to huge pages. Below this size, a half-used huge page would be a
 /// large share of a block, and a copy of the block would fit in the cache.

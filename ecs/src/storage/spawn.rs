@@ -17,10 +17,6 @@ use super::table::Table;
 use crate::entity::Entity;
 use crate::schema::{Archetype, ComponentType, Lane};
 
-/// A batch prefetches the rows that it is about to write if it has room for this many. A smaller batch is likely to
-/// reuse memory that is still in the CPU cache.
-const ROWS_TO_PREFETCH: usize = 512;
-
 /// A key for `Storage::route`.
 struct Spawning<B>(B);
 
@@ -61,9 +57,6 @@ impl Storage {
             slots.check_room(room);
             let mut new = NewRows { end: table.len(), slots, table, number, now };
             let mut write = |bundle: B| {
-                if room >= ROWS_TO_PREFETCH {
-                    B::prefetch(columns, new.end);
-                }
                 // SAFETY: `take` limits the writes to `room` rows, whatever the iterator's size hint says.
                 unsafe { bundle.write(columns, new.table, new.end, now) };
                 new.end += 1;
