@@ -24,7 +24,6 @@ use super::access::{
 use super::changes::Tick;
 use super::data::{Extent, QueryData, ReadOnlyData, Source, has};
 use super::filter::{QueryFilter, passes};
-
 use crate::entity::Entity;
 use crate::schema::Archetype;
 use crate::storage::{

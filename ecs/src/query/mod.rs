@@ -22,7 +22,6 @@ mod nearest;
 mod optional;
 mod order;
 mod parallel;
-
 mod reroutes;
 mod shortlist;
 mod simd;
@@ -40,6 +39,5 @@ pub use filter::{Added, Changed, Or, QueryFilter, With, Without};
 pub use iter::QueryIter;
 pub use join::{Join, Up, Via};
 pub use optional::{AnyOf, Has};
-
 pub use simd::{Simd, simd};
 pub use view::TableView;

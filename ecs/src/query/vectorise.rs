@@ -4,7 +4,6 @@
 use std::ops::Range;
 
 use super::data::QueryData;
-
 use super::simd::Simd;
 
 /// A run of rows with fewer bytes than this is looped over inline, since calling the vectorised loop would

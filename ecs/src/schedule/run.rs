@@ -13,7 +13,6 @@ use super::report::{Panicked, Problem, Report};
 use super::step::LARGE_SPACE;
 use super::system::IntoSystem;
 use crate::error::Error;
-
 use crate::space::{Ahead, Space, Time};
 use crate::util::label::Label;
 use parking_lot::Mutex;

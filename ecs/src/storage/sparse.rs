@@ -499,8 +499,9 @@ impl Drop for SparseColumn {
 pub(super) struct SparseColumns {
     /// Sorted by [rank](ComponentType::rank), which is the order in which values are dropped.
     columns: Vec<SparseColumn>,
-    /// Maps a component id to a position in `columns`.
-    positions: IdMap,
+    /// Maps a component id to its column's offset in `columns`. The offset is in bytes, which keeps a multiplication
+    /// out of the chain of dependent loads that leads to a value.
+    offsets: IdMap,
     /// Whether there may be a column that is missing from the index of tables.
     pub(super) unindexed: bool,
     /// Whether any of the types is tracked.
@@ -519,36 +520,40 @@ impl SparseColumns {
 
     #[inline(always)]
     pub(super) fn get(&self, id: usize) -> Option<&SparseColumn> {
-        // SAFETY: `renumber` is called whenever the columns change, so each position is that of a column.
-        Some(unsafe { self.columns.get_unchecked(self.positions.get(id)? as usize) })
+        // SAFETY: `renumber` is called whenever the columns change, so each offset is that of a column.
+        Some(unsafe { &*self.columns.as_ptr().byte_add(self.offsets.get(id)? as usize) })
     }
 
     #[inline(always)]
     pub(super) fn get_mut(&mut self, id: usize) -> Option<&mut SparseColumn> {
         // SAFETY: as in `get`.
-        Some(unsafe { self.columns.get_unchecked_mut(self.positions.get(id)? as usize) })
+        Some(unsafe { &mut *self.columns.as_mut_ptr().byte_add(self.offsets.get(id)? as usize) })
     }
 
     #[inline(always)]
     pub(super) fn get_or_insert(&mut self, ty: ComponentType) -> &mut SparseColumn {
-        let position =
-            self.positions.get(ty.id()).map_or_else(|| self.insert(ty), |at| at as usize);
+        let offset = self.offsets.get(ty.id()).unwrap_or_else(|| self.insert(ty));
         // SAFETY: as in `get`.
-        unsafe { self.columns.get_unchecked_mut(position) }
+        unsafe { &mut *self.columns.as_mut_ptr().byte_add(offset as usize) }
     }
 
+    /// Adds an empty column, and returns its offset.
     #[cold]
-    fn insert(&mut self, ty: ComponentType) -> usize {
+    fn insert(&mut self, ty: ComponentType) -> u32 {
         let position = self.columns.partition_point(|column| column.ty.rank() < ty.rank());
         self.columns.reserve_exact(1);
         self.columns.insert(position, SparseColumn::new(ty));
         self.renumber();
-        position
+        Self::offset_of(position)
+    }
+
+    fn offset_of(position: usize) -> u32 {
+        u32::try_from(position * size_of::<SparseColumn>()).expect("a table has fewer columns")
     }
 
     fn renumber(&mut self) {
-        let positions = self.columns.iter().enumerate();
-        self.positions = IdMap::new(positions.map(|(at, column)| (column.ty.id(), at as u32)));
+        let ids = self.columns.iter().map(|column| column.ty.id());
+        self.offsets = IdMap::new(ids.zip((0..).map(Self::offset_of)));
         self.unindexed = true;
         self.signature =
             self.columns.iter().fold(0, |all, column| all | Archetype::bit(column.ty.id()));
