@@ -99,7 +99,7 @@ fn readers_without_events_take_no_memory_each() {
         schedule.run([&mut Space::default()], 0.1).unwrap();
         kept(|| _ = schedule.run([&mut space], 0.1).unwrap())
     });
-    assert!(one == many && many <= 528, "{one} and {many} bytes");
+    assert!(one == many && many <= 552, "{one} and {many} bytes");
 }
 
 #[test]

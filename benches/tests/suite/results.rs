@@ -20,7 +20,7 @@ fn each_row_gives_the_result_of_the_hand_written_code() {
             }
         }
     }
-    assert_eq!(compared, 27);
+    assert_eq!(compared, 42);
 }
 
 #[test]
