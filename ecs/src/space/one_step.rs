@@ -36,7 +36,11 @@ impl Relations {
 impl Space {
     /// Gives an entity a component until the end of the next step, in place of any other that it has for one step.
     #[cfg(feature = "replicate")]
-    pub(crate) fn insert_for_one_step(&mut self, entity: Entity, component: crate::AnyComponent) {
+    pub(crate) fn insert_for_one_step(
+        &mut self,
+        entity: Entity,
+        component: crate::storage::AnyComponent,
+    ) {
         self.remove_one_step_component(entity);
         let component_name = SmolStr::new_static(component.ty().name());
         // The mark goes first, so that a hook which clones or posts the entity takes it along. Either insertion fails
